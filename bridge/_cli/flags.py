@@ -1,0 +1,48 @@
+"""The flags that every command that reads a model shares."""
+
+from typing import Annotated
+
+import typer
+
+from formal.errors import InputError, abridged
+
+_READING, _MEANING = "How to read the model", "What it should compute"
+
+
+def _flag(help: str, panel: str | None = None, metavar: str | None = None) -> object:
+    return typer.Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+Cell = Annotated[
+    str | None,
+    _flag("A cell in place of a file, like a=1,b=-1,U=1,threshold=0.5. It may have h0 too.", metavar="WEIGHTS"),
+]
+Language = Annotated[str | None, _flag("semi-dyck1 (the default) or dyck1.", _MEANING, "NAME")]
+Readout = Annotated[
+    str | None,
+    _flag("zero, accept or open. By default the one for the model's 0, 1 or 2 outputs.", _MEANING, "NAME"),
+]
+Arithmetic = Annotated[str, _flag("real (the default), float64, float32, float16 or bfloat16.", _MEANING, "NAME")]
+Activation = Annotated[str | None, _flag("relu or tanh, for an nn.RNN whose file does not say.", _READING, "NAME")]
+Tokens = Annotated[str | None, _flag("One character for each input, in order. By default '()'.", _READING, "TEXT")]
+Start = Annotated[str | None, _flag("The token that is fed once before every string.", _READING, "TOKEN")]
+Encoding = Annotated[
+    str | None, _flag("Each token's input vector if it is not one-hot, like '1;-1'.", _READING, "VECTORS")
+]
+Ignore = Annotated[list[str] | None, _flag("Leave out a tensor or a layer. May be repeated.", _READING, "NAME")]
+Role = Annotated[
+    list[str] | None,
+    _flag("Say that a layer is the embedding, input or head. May be repeated.", _READING, "NAME=ROLE"),
+]
+Timeout = Annotated[float, typer.Option(help="The time limit for each model.", metavar="SECONDS")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+def parse_roles(given: list[str] | None) -> dict[str, str]:
+    roles = {}
+    for each in given or ():
+        name, equals, role = each.rpartition("=")
+        if not equals:
+            raise InputError(f"cannot read --role {abridged(each)}: write it like fc1=input")
+        roles[name.strip()] = role
+    return roles

@@ -1,0 +1,108 @@
+"""From named tensors to a `Network`. Every tensor is used, ignored at the user's word, or refused."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bridge._readers.recurrent import affine, build_layer, find_layers, with_initial_states
+from bridge._readers.roles import ROLES, Dense, plausible_roles, wire
+from bridge._readers.stored import Stored, is_under, listed
+from bridge._readers.values import exact_tensors
+from formal.errors import InputError, one_of
+from formal.network import Kind, Network, Recurrent, Tensor
+
+_WEIGHT = re.compile(r"(?:(?P<name>.*)[._/])?weight", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """The network, and for each tensor of the source its shape and what it was taken for."""
+
+    network: Network
+    uses: Mapping[str, tuple[tuple[int, ...], str]]
+
+
+def assemble(
+    stored: Stored, elman: Kind, ignore: Sequence[str], roles: Mapping[str, str], encoding: Tensor | None
+) -> Assembly:
+    uses = dict.fromkeys(_ignored(stored, ignore), "ignored")
+    tensors, stored_as = exact_tensors({key: value for key, value in stored.tensors.items() if key not in uses})
+    layers = _recurrent_layers(tensors, elman, uses)
+    first_recurrent = next(key for key in tensors if uses.get(key, "").startswith("layer"))
+    dense = _dense_layers({key: tensor for key, tensor in tensors.items() if key not in uses})
+    inputs = layers[0].from_input.inputs
+    encoded = None if encoding is None else encoding.shape[1]
+    if not dense and encoded not in (None, inputs):
+        raise InputError(f"--encoding has vectors of size {encoded}, and the network takes {inputs} input(s)")
+    candidates = _candidates(dense, tensors, first_recurrent, stored, roles)
+    parts = {}
+    for layer, role in wire(candidates, inputs, layers[-1].units, encoded):
+        parts[role] = affine(tensors, *dense[layer.name])
+        uses |= {key: role for key in dense[layer.name] if key}
+    embedding = parts["embedding"].weight if "embedding" in parts else encoding
+    network = Network(tuple(layers), embedding, parts.get("input"), parts.get("head"), stored_as)
+    return Assembly(network, {key: (tuple(value.shape), uses[key]) for key, value in stored.tensors.items()})
+
+
+def _ignored(stored: Stored, ignore: Sequence[str]) -> list[str]:
+    """A name that matches nothing is no error: one command line serves files that differ."""
+    return [key for key in stored.tensors if any(is_under(key, prefix.strip()) for prefix in ignore)]
+
+
+def _recurrent_layers(tensors: Mapping[str, Tensor], elman: Kind, uses: dict[str, str]) -> list[Recurrent]:
+    layers: list[Recurrent] = []
+    for index, keys in enumerate(find_layers(tensors)):
+        layers.append(build_layer(keys, tensors, elman, layers[-1].units if layers else None))
+        uses |= {key: f"layer {index} {part}" for part, key in keys.items()}
+    if not layers:
+        raise InputError(
+            f"no recurrent weights among {listed(tensors) or 'its contents'}: sinc looks for names that end in "
+            "weight_ih_l0 and weight_hh_l0, as in the state dict of nn.RNN, nn.GRU, nn.LSTM or their cells"
+        )
+    layers, states = with_initial_states(layers, tensors)
+    uses |= {key: f"initial state {name}" for key, name in states.items()}
+    return layers
+
+
+def _dense_layers(rest: Mapping[str, Tensor]) -> dict[str, tuple[str, str | None]]:
+    """For each matrix called `weight`, its key and its bias's."""
+    dense = {}
+    for key, tensor in rest.items():
+        if (match := _WEIGHT.fullmatch(key)) and tensor.ndim == 2:
+            bias = key.removesuffix("weight") + "bias"
+            dense[match["name"] or ""] = (key, bias if bias in rest else None)
+    taken = {key for keys in dense.values() for key in keys}
+    if unknown := [f"{key} {tensor.shape}" for key, tensor in rest.items() if key not in taken]:
+        raise InputError(
+            f"sinc does not understand {listed(unknown)}, and leaving a tensor out could verify the wrong "
+            "network. If the outputs do not depend on it, pass --ignore NAME"
+        )
+    return dense
+
+
+def _candidates(
+    dense: Mapping[str, tuple[str, str | None]],
+    tensors: Mapping[str, Tensor],
+    first_recurrent: str,
+    stored: Stored,
+    given: Mapping[str, str],
+) -> list[Dense]:
+    keys = list(tensors)
+    # A module lists its layers as they were defined. Sorted keys, as in safetensors, have lost that.
+    ordered = keys != sorted(keys)
+    for prefix in given:
+        if not any(is_under(weight, prefix) for weight, _ in dense.values()):
+            raise InputError(f"--role names {listed([prefix])}, and the layers are {listed(dense) or 'all recurrent'}")
+    candidates = []
+    for name, (weight, bias) in dense.items():
+        first = keys.index(weight) < keys.index(first_recurrent) if ordered else None
+        roles = plausible_roles(name, bias is not None, first)
+        if name in stored.roles:
+            roles = (roles & stored.roles[name]) or stored.roles[name]
+        for prefix, role in given.items():
+            if is_under(weight, prefix):
+                roles = frozenset({one_of("role", role, ROLES)})
+        if bias is not None:
+            roles -= {"embedding"}
+        candidates.append(Dense(name, tensors[weight].shape, roles, first))
+    return candidates

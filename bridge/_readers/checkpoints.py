@@ -1,0 +1,95 @@
+"""Finding the weights in a checkpoint, among optimisers, histories and settings."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bridge._readers.recurrent import is_initial_state, is_recurrent_key
+from bridge._readers.stored import Stored
+from formal.errors import InputError
+
+_MAX_DEPTH = 16
+_MAX_ENTRIES = 1_000_000
+
+_BOOKKEEPING = re.compile(
+    r"loss|acc|rng|seed|hist|epoch|step|iter|optim|sched|scaler|callback|loops|metric|score|best|lr|rate|hyper",
+    re.IGNORECASE,
+)
+_PARAMETER = re.compile(r"(^|\.)(weight|bias)$")
+
+Path = tuple[str, ...]
+
+
+def unwrap(format: str, checkpoint: object) -> Stored:
+    """Every tensor, under its dotted path, but for the bookkeeping outside the state dict.
+
+    A tensor that is not plainly bookkeeping is kept, so that it is either used or refused.
+    """
+    if not isinstance(checkpoint, Mapping | list | tuple):
+        raise InputError(
+            f"this is a {type(checkpoint).__name__}, not a state dict: "
+            "save one with torch.save(model.state_dict(), 'weights.pt')"
+        )
+    if _is_optimiser(checkpoint):
+        raise InputError(
+            "this is an optimiser's state, which has no weights: use the file that holds model.state_dict()"
+        )
+    entries = []
+    for entry in _leaves(checkpoint, ()):
+        entries.append(entry)
+        if len(entries) > _MAX_ENTRIES:
+            raise InputError(f"the checkpoint has over {_MAX_ENTRIES:,} entries: save model.state_dict() alone")
+    homes = {path[:-1] for path, _ in entries if is_recurrent_key(path[-1])}
+    tensors, settings, skipped = {}, {}, []
+    for path, value in entries:
+        key = ".".join(path)
+        at_home = any(path[: len(home)] == home for home in homes)
+        if key == "activation" and _is_text(value):
+            settings[key] = str(value)
+        elif _is_weight(key, value, at_home):
+            if key in tensors:
+                raise InputError(f"two tensors go by the name {key!r}: save model.state_dict() alone")
+            tensors[key] = value if hasattr(value, "shape") else np.asarray(value, dtype=object)
+        else:
+            skipped.append(key if at_home else path[0])
+    return Stored(format, tensors, settings, skipped=tuple(dict.fromkeys(skipped)))
+
+
+def _is_weight(key: str, value: Any, at_home: bool) -> bool:
+    if _is_text(value) or value is None or isinstance(value, bool):
+        return False
+    if is_recurrent_key(key) or is_initial_state(key):
+        return True
+    if not hasattr(value, "shape"):  # Plain numbers are settings; lists may be weights written with `tolist`.
+        return isinstance(value, list | tuple) and bool(_PARAMETER.search(key))
+    if isinstance(value, np.generic):
+        return bool(_PARAMETER.search(key))
+    return at_home or bool(_PARAMETER.search(key)) or not (_BOOKKEEPING.search(key) or not value.shape)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, np.ndarray) and value.dtype.kind == "U")
+
+
+def _is_optimiser(value: object) -> bool:
+    return isinstance(value, Mapping) and "param_groups" in value and "state" in value
+
+
+def _leaves(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
+    if len(path) > _MAX_DEPTH:
+        raise InputError(f"the checkpoint nests over {_MAX_DEPTH} deep: save model.state_dict() alone")
+    if isinstance(value, Mapping) and not _is_optimiser(value):
+        children = list(value.items())
+    elif isinstance(value, list | tuple) and (not path or any(map(_holds_tensors, value))):
+        children = list(enumerate(value))
+    else:
+        yield path, value
+        return
+    for name, child in children:
+        yield from _leaves(child, (*path, str(name)))
+
+
+def _holds_tensors(value: object) -> bool:
+    return isinstance(value, Mapping) or bool(getattr(value, "shape", ()))

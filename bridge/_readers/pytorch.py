@@ -1,0 +1,124 @@
+"""PyTorch's files and live modules. No code from a file is ever run."""
+
+import argparse
+import pathlib
+import pickle
+import re
+import types
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from bridge._readers.stored import Stored, is_under, listed
+from formal.errors import InputError
+
+_EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
+
+_PASS_THROUGH = (nn.Dropout, nn.Identity, nn.Sigmoid, nn.ModuleList, nn.Sequential, nn.modules.loss._Loss)
+"""Modules without weights that change no verdict. Dropout is off, as in `eval()`."""
+
+
+def _plain_data() -> list[Any]:
+    """What checkpoints hold beside tensors, all of it inert. NumPy 1 pickled under other module names."""
+    makers = (np.float64(0).__reduce__()[0], np.zeros(0).__reduce__()[0])
+    old_names = [(maker, f"numpy.core.multiarray.{maker.__name__}") for maker in makers]  # type: ignore[union-attr]
+    dtypes = {type(np.dtype(code)) for code in "?bhilqBHILQefdU"}
+    paths = [
+        (pathlib.PurePath, f"{module}.{name}")
+        for module in ("pathlib", "pathlib._local")
+        for name in ("PosixPath", "WindowsPath")
+    ]
+    return [
+        argparse.Namespace,
+        types.SimpleNamespace,
+        np.dtype,
+        np.ndarray,
+        *makers,
+        *old_names,
+        *dtypes,
+        *paths,
+    ]
+
+
+def load_weights_only(path: pathlib.Path) -> object:
+    allowed = torch.serialization.get_safe_globals()
+    # Leaving `safe_globals` withdraws what it was given, even if the caller had allowed that before.
+    extra = [each for each in _plain_data() if each not in allowed]
+    try:
+        with (
+            torch.serialization.safe_globals(extra),
+            warnings.catch_warnings(action="ignore"),
+            path.open("rb") as file,
+        ):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        if named := re.search(r"GLOBAL (\S+)", str(error)):
+            raise InputError(
+                f"this is a whole-module pickle, or holds other Python objects ({named[1]!r}). Loading it could "
+                f"run its code, so it was not opened. Where you trust it, export the weights: {_EXPORT}"
+            ) from None
+        raise InputError(
+            "PyTorch cannot read this as plain weights: the file is cut short or damaged, is in another format, "
+            f"or was not written by torch.save with its default protocol. Save it again: {_EXPORT}"
+        ) from None
+    except RuntimeError as error:
+        if "TorchScript" in str(error):
+            raise InputError(
+                f"this is a TorchScript archive, which holds code: export the weights with {_EXPORT}"
+            ) from None
+        raise
+
+
+def as_array(key: str, tensor: torch.Tensor) -> Any:
+    """A copy in NumPy, in the tensor's own precision."""
+    import ml_dtypes
+
+    try:
+        dense = tensor.detach().cpu().contiguous()
+        if dense.dtype == torch.bfloat16:
+            return dense.float().numpy().astype(ml_dtypes.bfloat16)
+        return dense.numpy().copy()
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{listed([key])} is not a dense tensor of real numbers with data ({tensor.dtype}, {tensor.layout}, "
+            f"on {tensor.device}): save the weights as plain float tensors"
+        ) from error
+
+
+def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
+    """The module's tensors, with what its parts' types say about them. `forward` is not read."""
+    tensors: dict[str, Any] = {}
+    roles, activations, strangers, skipped = {}, set(), [], []
+    for name, part in module.named_modules():
+        own = {**part._parameters, **part._buffers, **vars(part)}
+        own = {key: value for key, value in own.items() if isinstance(value, torch.Tensor)}
+        tensors |= {f"{name}.{key}".lstrip("."): value for key, value in own.items()}
+        if any(is_under(name, prefix) for prefix in ignore):
+            skipped.append(name)
+        elif isinstance(part, nn.RNN):
+            activations.add(part.mode.removeprefix("RNN_").lower())
+        elif isinstance(part, nn.RNNCell):
+            activations.add(part.nonlinearity)
+        elif isinstance(part, nn.Linear):
+            roles[name] = frozenset({"input", "head"})
+        elif isinstance(part, nn.Embedding):
+            if part.max_norm is not None:
+                raise InputError(
+                    f"{listed([name])} has max_norm, which rescales its rows: apply it, then set it to None"
+                )
+            roles[name] = frozenset({"embedding"})
+        elif not (own or isinstance(part, _PASS_THROUGH) or any(True for _ in part.children())):
+            strangers.append(f"{name} ({type(part).__name__})")
+    if strangers:
+        raise InputError(
+            f"sinc does not understand the module's {listed(strangers)}. "
+            "If that has no part in computing the logits, name it in `ignore`"
+        )
+    if len(activations) > 1:
+        raise InputError("the module mixes ReLU and tanh layers, which sinc does not read")
+    settings = {"activation": activations.pop()} if activations else {}
+    return Stored("nn.Module", tensors, settings, roles=roles, skipped=tuple(skipped))

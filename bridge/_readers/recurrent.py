@@ -1,0 +1,117 @@
+"""The recurrent layers and their initial states, known by PyTorch's suffixes and by their shapes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bridge._readers.stored import listed, numbered
+from formal.errors import InputError
+from formal.network import Affine, Kind, Recurrent, Tensor
+
+_KEY = re.compile(
+    r"(?P<owner>.*[._/])?(?P<part>(?:weight|bias)_(?:ih|hh|hr))(?:_l(?P<index>\d{1,4}))?(?P<reverse>_reverse)?"
+)
+_STATE = re.compile(
+    r"(?:.*[./])?(?:init(?:ial)?_(?P<after>h|c|hidden|cell|state)(?:_state|_?0)?"
+    r"|(?P<before>h|c|hidden|cell)_?(?:0|init))"
+)
+
+LayerKeys = dict[str, str]
+"""For `weight_ih`, `weight_hh`, `bias_ih` and `bias_hh`, the tensor's name, where there is one."""
+
+
+def is_recurrent_key(key: str) -> bool:
+    return bool(_KEY.fullmatch(key))
+
+
+def is_initial_state(key: str) -> bool:
+    return bool(_STATE.fullmatch(key))
+
+
+def find_layers(keys: Iterable[str]) -> list[LayerKeys]:
+    """The layers' tensors, from the input up."""
+    owners: dict[str, dict[int, LayerKeys]] = defaultdict(lambda: defaultdict(dict))
+    for key in keys:
+        if match := _KEY.fullmatch(key):
+            if match["reverse"]:
+                raise InputError(
+                    f"the network is bidirectional ({listed([key])}), so its output after a prefix depends on "
+                    "what follows: sinc verifies networks that read left to right"
+                )
+            if match["part"].endswith("hr"):
+                raise InputError(f"{listed([key])} is an LSTM's projection (proj_size), which sinc does not read")
+            layer = owners[match["owner"] or ""][int(match["index"] or 0)]
+            if layer.setdefault(match["part"], key) != key:
+                raise InputError(f"{listed([layer[match['part']], key])} are the same weight: --ignore one")
+    if len({numbered(owner)[0] for owner in owners}) > 1 or any(_is_a_copy(owner) for owner in list(owners)[1:]):
+        raise InputError(
+            f"there are several recurrent networks here ({listed(owner.rstrip('.') for owner in owners)}): "
+            "leave all but one out, with --ignore NAME"
+        )
+    layers = []
+    for owner in sorted(owners, key=numbered):
+        for index in range(max(owners[owner]) + 1):
+            layers.append(owners[owner][index])
+            if missing := [part for part in ("weight_ih", "weight_hh") if part not in layers[-1]]:
+                raise InputError(f"{listed([f'{owner}{missing[0]}_l{index}'])} is missing: save the whole state dict")
+    return layers
+
+
+def _is_a_copy(owner: str) -> bool:
+    """`rnn1` and `cells.1` are layers of a stack; `runs.1.rnn` is another model."""
+    return not re.search(r"\d[._/]$", owner)
+
+
+def build_layer(keys: LayerKeys, tensors: Mapping[str, Tensor], elman: Kind, inputs: int | None) -> Recurrent:
+    """`elman` is the kind of a layer without gates. `inputs` is the width of the layer below, if any."""
+    shape = tensors[keys["weight_hh"]].shape
+    kinds: dict[float, Kind] = {1: elman, 3: "gru", 4: "lstm"}
+    if len(shape) != 2 or shape[0] / shape[1] not in kinds:
+        raise wrong_shape(keys["weight_hh"], shape, "(H, H) for an RNN, (3H, H) for a GRU or (4H, H) for an LSTM")
+    rows, found = shape[0], tensors[keys["weight_ih"]].shape
+    if len(found) != 2 or found[0] != rows or inputs not in (None, found[1]):
+        raise wrong_shape(keys["weight_ih"], found, f"({rows}, {inputs or 'inputs'})")
+    from_input, from_state = (affine(tensors, keys[f"weight_{x}"], keys.get(f"bias_{x}")) for x in ("ih", "hh"))
+    return Recurrent(kinds[shape[0] / shape[1]], from_input, from_state)
+
+
+def affine(tensors: Mapping[str, Tensor], weight: str, bias: str | None) -> Affine:
+    rows = len(tensors[weight])
+    if bias is not None and tensors[bias].shape != (rows,):
+        raise wrong_shape(bias, tensors[bias].shape, f"({rows},)")
+    return Affine(tensors[weight], np.zeros(rows) if bias is None else tensors[bias])
+
+
+def with_initial_states(
+    layers: list[Recurrent], tensors: Mapping[str, Tensor]
+) -> tuple[list[Recurrent], dict[str, str]]:
+    """The layers with any learned `h0` and `c0`, and which of the two each such tensor is."""
+    found: dict[str, str] = {}
+    for key, tensor in tensors.items():
+        if not (match := _STATE.fullmatch(key)):
+            continue
+        name = "c0" if (match["after"] or match["before"]).startswith("c") else "h0"
+        if name == "c0" and any(layer.kind != "lstm" for layer in layers):
+            continue  # Left over, so it is refused with the other unknown tensors.
+        if name in found.values():
+            raise InputError(f"{listed([*found, key])} cannot all be initial states: --ignore those not in use")
+        units = layers[0].units
+        if tensor.size != len(layers) * units or any(layer.units != units for layer in layers):
+            raise wrong_shape(key, tensor.shape, f"({len(layers)}, 1, {units})")
+        rows = tensor.reshape(len(layers), units)
+        layers = [
+            replace(layer, c0=row) if name == "c0" else replace(layer, h0=row)
+            for layer, row in zip(layers, rows, strict=True)
+        ]
+        found[key] = name
+    return layers, found
+
+
+def wrong_shape(key: str, found: tuple[int, ...], expected: str) -> InputError:
+    return InputError(
+        f"{listed([key])} has shape {found}, where {expected} is expected: "
+        "save the tensors as PyTorch's state dict has them"
+    )

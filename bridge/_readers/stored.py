@@ -1,0 +1,55 @@
+"""What every reader hands on: named tensors, and whatever else the source says about them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from formal.errors import InputError, abridged
+
+MAX_FILE_BYTES = 1 << 30
+MAX_WEIGHTS = 50_000_000
+
+SETTINGS = ("activation", "language", "readout", "tokens", "start")
+"""What a file may say in place of a flag."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """`tensors` holds torch tensors or NumPy arrays, in the source's order, not yet checked.
+
+    `roles` narrows what a layer can be, where the source knows. `skipped` names what lay beside the weights.
+    `opener_first` marks a cell typed as a and b, whose inputs have no order for `--tokens` to change.
+    """
+
+    format: str
+    tensors: Mapping[str, Any]
+    settings: Mapping[str, str] = field(default_factory=dict)
+    threshold: Fraction = Fraction(0)
+    roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+    opener_first: bool = False
+
+
+def is_under(key: str, prefix: str) -> bool:
+    """Whether `prefix` names the tensor or a layer that holds it. Wrappers before it may be left out."""
+    return f".{prefix}." in f".{key}."
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names from a file, quoted, and not more than a message can hold."""
+    quoted = [abridged(name) for name in names]
+    return ", ".join(quoted[:12]) + (f" and {len(quoted) - 12} more" if len(quoted) > 12 else "")
+
+
+def numbered(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """A name's letters and its numbers, by which `fc2` is known to follow `fc1`."""
+    parts = re.split(r"(\d{1,9})", name)
+    return tuple(parts[::2]), tuple(map(int, parts[1::2]))
+
+
+def check_size(shapes: Iterable[Iterable[int]]) -> None:
+    if (total := sum(math.prod(shape) for shape in shapes)) > MAX_WEIGHTS:
+        raise InputError(f"the model has {total:,} weights, and sinc reads at most {MAX_WEIGHTS:,}")

@@ -1,0 +1,73 @@
+"""A verification as JSON. Keys are only ever added; docs/reference.md describes them."""
+
+import sys
+from fractions import Fraction
+from typing import Any
+
+from bridge._reports.counterexample import Counterexample
+from bridge._reports.findings import Findings, Precision, bound_of, name_of
+from formal.cell.reals.cell import Cell
+from formal.verdicts import Unknown, Verdict
+
+SCHEMA = 1
+
+
+def as_json(findings: Findings) -> dict[str, Any]:
+    cell, verdict = findings.cell, _verdict(findings.verdict, findings.counterexample)
+    exact = verdict.pop("exact")
+    return {
+        "schema": SCHEMA,
+        "model": findings.model.name,
+        "language": findings.specification.language.name,
+        "readout": findings.specification.readout,
+        "arithmetic": findings.arithmetic.name,
+        **verdict,
+        "runtime_counterexample": _optional(findings.runtime_counterexample),
+        "cics": _conditions(cell) if cell else None,
+        "diagnosis": [symptom._asdict() for symptom in findings.diagnosis],
+        "stored_precision": _precision(findings.precision) if findings.precision else None,
+        "exact": exact | ({name: str(getattr(cell, name)) for name in ("a", "b", "U", "h0")} if cell else {}),
+    }
+
+
+def error_as_json(model: str, message: str) -> dict[str, Any]:
+    return {"schema": SCHEMA, "model": model, "error": message}
+
+
+def _verdict(verdict: Verdict, counterexample: Counterexample | None) -> dict[str, Any]:
+    bound = bound_of(verdict)
+    return {
+        "verdict": name_of(verdict),
+        "correct_up_to": bound,
+        "reason": verdict.reason if isinstance(verdict, Unknown) else None,
+        "counterexample": _optional(counterexample),
+        "exact": {
+            "correct_up_to": None if bound is None else str(bound),
+            "length": str(counterexample.length) if counterexample else None,
+        },
+    }
+
+
+def _precision(precision: Precision) -> dict[str, Any]:
+    return {"arithmetic": precision.format.name, **_verdict(precision.verdict, precision.counterexample)}
+
+
+def _optional(counterexample: Counterexample | None) -> dict[str, Any] | None:
+    return counterexample.to_dict() if counterexample else None
+
+
+def _conditions(cell: Cell) -> dict[str, Any]:
+    names = ("a = -b", "a > 0", "U = 1")
+    return {
+        "a": _float(cell.a),
+        "b": _float(cell.b),
+        "U": _float(cell.U),
+        "hold": all(cell.conditions),
+        "failing": [name for name, holds in zip(names, cell.conditions, strict=True) if not holds],
+        "a_plus_b": _float(cell.a + cell.b),
+        "U_minus_1": _float(cell.U - 1),
+    }
+
+
+def _float(value: Fraction) -> float | None:
+    return float(value) if abs(value) <= sys.float_info.max else None

@@ -1,0 +1,88 @@
+"""How a cell goes wrong, in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from formal.arithmetic import REAL, Arithmetic
+from formal.cell.outcome import Outcome
+from formal.cell.problem import Problem, exact_cell
+from formal.cell.reals.cell import Cell
+from formal.cell.reals.invariant import counts_forever
+from formal.network import Network
+from formal.rationals import approximately
+from formal.specification import Specification
+
+
+class Symptom(NamedTuple):
+    """`kind` is for programs, and docs/reference.md lists the kinds."""
+
+    kind: str
+    text: str
+
+
+def diagnose(
+    network: Network, specification: Specification, arithmetic: Arithmetic, outcome: Outcome | None
+) -> tuple[Symptom, ...]:
+    """What happens on the counterexample, then what in the weights leads there."""
+    causes = list(_broken_conditions(exact_cell(network, specification)))
+    if outcome is None:
+        return tuple(causes)
+    if specification.readout == "accept" and specification.language.name == "dyck1":
+        causes.append(
+            Symptom(
+                "impossible",
+                "No single cell accepts Dyck-1: it cannot both count and remember a stray closer.",
+            )
+        )
+    elif not causes:
+        causes.append(_other_cause(network, specification, arithmetic))
+    return (_failure(specification, outcome), *causes)
+
+
+def _failure(specification: Specification, outcome: Outcome) -> Symptom:
+    state = f"h = {outcome.state:.9g}"
+    if outcome.count is None:
+        return Symptom("accepts-invalid", f"A closer has no opener, and the network accepts ({state}).")
+    if specification.readout == "open" and outcome.said[0] is False:
+        return Symptom("first-output-off", f"The first output must stay on, and it is off ({state}).")
+    if outcome.count:
+        return Symptom(
+            "undercounts",
+            f"It undercounts: the count is {outcome.count:,}, and the network says 0 ({state}).",
+        )
+    return Symptom(
+        "overcounts", f"It overcounts: the count is 0, and the network says that a bracket is open ({state})."
+    )
+
+
+def _percent(share: Fraction) -> str:
+    return f"{approximately(100 * abs(share), 3)} %"
+
+
+def _broken_conditions(cell: Cell) -> Iterator[Symptom]:
+    if cell.a <= 0:
+        yield Symptom("ignores-openers", "It ignores openers: from h = 0, an opener does not raise the state.")
+    elif cell.b >= 0:
+        yield Symptom("weak-closer", "A closer takes nothing away.")
+    elif gap := cell.a + cell.b:
+        kind, amount = ("weak-closer", "less") if gap > 0 else ("strong-closer", "more")
+        yield Symptom(kind, f"A closer takes away {_percent(gap / cell.a)} {amount} than an opener adds.")
+    if cell.U < 0:
+        yield Symptom("oscillates", "It oscillates: U is negative, so a higher state leads to a lower one.")
+    elif cell.U < 1:
+        yield Symptom("leaks", f"It leaks: the state loses {_percent(1 - cell.U)} at every token.")
+    elif cell.U > 1:
+        yield Symptom("grows", f"It grows: the state gains {_percent(cell.U - 1)} at every token.")
+
+
+def _other_cause(network: Network, specification: Specification, arithmetic: Arithmetic) -> Symptom:
+    """For a cell that meets the conditions."""
+    real = Problem.of(network, specification, REAL)
+    cell = exact_cell(network, specification)
+    if counts_forever(cell, real.zones):
+        return Symptom("rounding", f"Over the reals the cell counts: rounding in {arithmetic.name} is the cause.")
+    if counts_forever(replace(cell, h0=Fraction(0)), real.zones):
+        return Symptom("initial-state", f"From h = 0 the cell counts, but it starts at {approximately(cell.h0)}.")
+    return Symptom("readout", "The cell counts, but its readout does not part count 0 from all positive counts.")

@@ -1,0 +1,87 @@
+"""What was read from a model, and how."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bridge._model import ACTIVATIONS, Model
+from formal.cell.problem import exact_cell
+from formal.cell.reals.cell import Cell
+from formal.errors import InputError
+from formal.network import Recurrent
+from formal.rationals import approximately
+
+_KINDS = {"relu": "ReLU", "tanh": "tanh", "gru": "GRU", "lstm": "LSTM", "elman": "ReLU or tanh"}
+
+
+def _kind(model: Model, layer: Recurrent) -> str:
+    return "elman" if model.lacks_activation and layer.kind in ACTIVATIONS else layer.kind
+
+
+def wiring(model: Model) -> str:
+    network = model.network
+    stages = [f"{'one-hot' if network.embedding is None else 'embedding'}({network.vocabulary} tokens)"]
+    if network.projection:
+        stages.append(f"linear({network.projection.outputs})")
+    stages += [f"{_KINDS[_kind(model, layer)]}({layer.units})" for layer in network.layers]
+    if network.head:
+        stages.append(f"linear({network.outputs})")
+    return " -> ".join(stages)
+
+
+def condition_lines(cell: Cell) -> Iterator[str]:
+    a, b, U = map(approximately, (cell.a, cell.b, cell.U))
+    balanced, positive, lossless = cell.conditions
+    rows = (
+        (
+            "a = -b",
+            balanced,
+            f"a = {a}, b = {b}" + ("" if balanced else f", a + b = {approximately(cell.a + cell.b, 3)}"),
+        ),
+        ("a > 0", positive, "" if positive else f"a = {a}"),
+        ("U = 1", lossless, "" if lossless else f"U = {U}, U - 1 = {approximately(cell.U - 1, 3)}"),
+    )
+    for name, holds, detail in rows:
+        yield f"{name:9}{'yes' if holds else 'no':6}{detail}".rstrip()
+    if cell.h0:
+        yield f"It starts at h = {approximately(cell.h0)}."
+
+
+def inspection(model: Model) -> dict[str, Any]:
+    network = model.network
+    facts = {
+        "model": model.name,
+        "format": model.stored.format,
+        "precision": network.stored_as.name if network.stored_as else "exact",
+        "inputs": network.vocabulary,
+        "layers": [{"kind": _kind(model, layer), "units": layer.units} for layer in network.layers],
+        "outputs": network.outputs,
+        "tensors": [
+            {"name": key, "shape": list(shape), "use": use} for key, (shape, use) in model.assembly.uses.items()
+        ],
+        "skipped": list(model.stored.skipped),
+    }
+    try:
+        specification = model.specification()
+    except InputError as error:
+        return facts | {"language": None, "readout": None, "tokens": None, "needs": str(error)}
+    names = {"language": specification.language.name, "readout": specification.readout}
+    return facts | names | {"tokens": specification.alphabet.tokens, "needs": None}
+
+
+def inspection_as_text(model: Model) -> str:
+    facts = inspection(model)
+    rows = [(each["name"], str(tuple(each["shape"])), each["use"]) for each in facts["tensors"]]
+    name_width, shape_width = (max(len(row[column]) for row in rows) for column in (0, 1))
+    lines = [f"{model.name}: {facts['format']}, {facts['precision']} weights", f"  {wiring(model)}", ""]
+    lines += [f"  {name:{name_width}}  {shape:{shape_width}}  {use}" for name, shape, use in rows]
+    if facts["skipped"]:
+        lines.append(f"  Not weights, so skipped: {', '.join(facts['skipped'])}")
+    if facts["needs"]:
+        return "\n".join([*lines, "", f"Not ready to verify: {facts['needs']}"])
+    if model.network.is_one_relu_cell:
+        lines += [
+            "",
+            *(f"  {line}" for line in condition_lines(exact_cell(model.network, model.specification()))),
+        ]
+    setting = f"--language {facts['language']} --readout {facts['readout']} --tokens {facts['tokens']!r}"
+    return "\n".join([*lines, "", f"It would be verified with {setting}"])

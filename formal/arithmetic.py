@@ -1,0 +1,79 @@
+"""The arithmetics that a verdict can be about: the reals, and four floating-point formats."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from formal.errors import InputError, one_of
+from formal.rationals import approximately
+
+
+@dataclass(frozen=True)
+class Reals:
+    """Exact arithmetic on the rationals that the weights are."""
+
+    name: str = "real"
+
+
+@dataclass(frozen=True)
+class FloatFormat:
+    """A binary format that rounds to nearest, ties to even, with subnormals and infinities.
+
+    `precision` counts the hidden bit. `accumulator` is the type in which PyTorch's CPU kernels
+    compute before they round to `dtype`; values of the format are held in it.
+    """
+
+    name: str
+    precision: int
+    max_exponent: int
+    dtype: Any
+    accumulator: Any
+
+    @property
+    def largest(self) -> Fraction:
+        return Fraction((2**self.precision - 1) << (self.max_exponent + 1 - self.precision))
+
+    @property
+    def smallest(self) -> Fraction:
+        """The least positive value, which is subnormal."""
+        return Fraction(1, 2 ** (self.max_exponent + self.precision - 2))
+
+    @property
+    def is_half(self) -> bool:
+        return self.dtype is not self.accumulator
+
+    def nearest(self, value: Fraction) -> Any:
+        """`value` rounded once. Going through float64 would round twice."""
+        size = abs(value)
+        exponent = size.numerator.bit_length() - size.denominator.bit_length()
+        if size < Fraction(2) ** exponent:
+            exponent -= 1
+        spacing = max(Fraction(2) ** (exponent + 1 - self.precision), self.smallest)
+        rounded = round(value / spacing) * spacing
+        if abs(rounded) > self.largest:
+            raise InputError(f"the weight {approximately(value)} overflows {self.name}: use a wider --arithmetic")
+        return self.accumulator(float(rounded))
+
+    def store(self, values: Any) -> Any:
+        """An accumulator's NumPy scalar or array, rounded to the format."""
+        if self.dtype is self.accumulator:
+            return values
+        return values.astype(self.dtype).astype(self.accumulator)
+
+
+Arithmetic = Reals | FloatFormat
+
+REAL = Reals()
+FLOAT64 = FloatFormat("float64", 53, 1023, np.float64, np.float64)
+FLOAT32 = FloatFormat("float32", 24, 127, np.float32, np.float32)
+FLOAT16 = FloatFormat("float16", 11, 15, np.float16, np.float32)
+BFLOAT16 = FloatFormat("bfloat16", 8, 127, ml_dtypes.bfloat16, np.float32)
+
+FORMATS = {each.name: each for each in (FLOAT64, FLOAT32, FLOAT16, BFLOAT16)}
+
+
+def arithmetic_named(name: str) -> Arithmetic:
+    return FORMATS.get(one_of("arithmetic", name, (REAL.name, *FORMATS)), REAL)

@@ -1,0 +1,23 @@
+"""The verdict on one ReLU cell."""
+
+from formal.cell.problem import Problem
+from formal.cell.reals.cell import Cell
+from formal.cell.reals.invariant import counts_forever
+from formal.cell.reals.shortest import shortest_failure
+from formal.cell.search.bracketing import search
+from formal.deadline import Deadline
+from formal.verdicts import Proved, Refuted, Verdict
+
+
+def decide(problem: Problem, deadline: Deadline) -> Verdict:
+    """Over the reals and from h = 0 this is complete, and takes no notice of the deadline.
+
+    No rounded cell is ever proved: it has finitely many states, and there are more counts.
+    """
+    cell, zones = problem.cell, problem.zones
+    if isinstance(cell, Cell):
+        if counts_forever(cell, zones):
+            return Proved()
+        if not cell.h0:
+            return Refuted.first_by(shortest_failure(cell, zones))
+    return search(problem, deadline)

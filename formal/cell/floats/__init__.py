@@ -1,0 +1,1 @@
+"""One cell in floating point."""

@@ -1,0 +1,33 @@
+"""What the machine and the cell each say at the end of a word."""
+
+from dataclasses import dataclass
+
+from formal.cell.floats.evaluation import state_after
+from formal.cell.problem import Problem
+from formal.cell.reals.cell import Cell
+from formal.cell.reals.evaluation import approximate_state
+from formal.cell.zones import Count, count_of
+from formal.specification import Signals
+from formal.words import Word
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`state` is for showing only. A signal in `said` is None where a tie could not be settled."""
+
+    count: Count
+    state: float
+    expected: Signals
+    said: tuple[bool | None, ...]
+
+
+def outcome(problem: Problem, word: Word) -> Outcome:
+    configuration = problem.specification.language.machine.run(word)
+    expected = problem.specification.expected(configuration) or ()
+    if isinstance(problem.cell, Cell):
+        state = approximate_state(problem.cell, word)
+        said = tuple(problem.ends_within(word, signal.on) for signal in problem.signals)
+    else:
+        state = state_after(problem.cell, word)
+        said = tuple(state in signal.on for signal in problem.signals)
+    return Outcome(count_of(configuration), state, expected, said)

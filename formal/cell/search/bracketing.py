@@ -1,0 +1,81 @@
+"""Closing in on the shortest failure from both sides: a proved bound below, and a failure above."""
+
+import math
+from contextlib import suppress
+
+from formal.cell import shapes
+from formal.cell.floats.bounds import proved_bound
+from formal.cell.floats.cell import RoundedCell
+from formal.cell.problem import Problem
+from formal.cell.search.lattice import Lattice
+from formal.cell.search.pumping import pumped_failure
+from formal.cell.search.steppers import Enclosing, Exact, Rounded, Stepper
+from formal.cell.search.sweep import Sweep
+from formal.deadline import Deadline, OutOfTime
+from formal.verdicts import Refuted, Unknown
+from formal.words import Word
+
+_FIRST_SWEEP = 256
+_NODES_A_SECOND = 1e10
+"""More than any sweep manages. It only tells when a sweep cannot catch up with the proved bound."""
+
+
+def search(problem: Problem, deadline: Deadline, sweep_up_to: float = math.inf) -> Refuted | Unknown:
+    """The shortest failure or, at the deadline, the proved bound and the best failure known."""
+    bracket = _Bracket(problem)
+    with suppress(OutOfTime):
+        bracket.sweep(_FIRST_SWEEP, deadline)
+        if not bracket.closed:
+            if isinstance(problem.cell, RoundedCell):
+                bracket.cleared = max(bracket.cleared, proved_bound(problem.cell, problem.zones))
+            worth_sweeping = bracket.cleared < min(sweep_up_to, math.sqrt(_NODES_A_SECOND * deadline.remaining))
+            share = deadline.within(deadline.remaining / 3) if worth_sweeping else deadline
+            bracket.failure = pumped_failure(problem, bracket.cleared, share)
+            if worth_sweeping and not bracket.closed:
+                bracket.sweep(sweep_up_to, deadline)
+    if bracket.failure is None:
+        return Unknown(bracket.cleared, "the search found no failure within the time limit")
+    return Refuted(bracket.failure, bracket.cleared)
+
+
+class _Bracket:
+    """Every string up to `cleared` is right, and `failure` is wrong."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.cleared = 0
+        self.failure: Word | None = None
+        self._problem = problem
+        cell = problem.cell
+        steppers: list[Stepper]
+        if isinstance(cell, RoundedCell):
+            steppers = [Rounded(cell)]
+        else:
+            steppers = [Enclosing(cell), Exact(cell)] if Enclosing.suits(cell) else [Exact(cell)]
+        self._sweeps = [Sweep(Lattice(stepper, problem.zones)) for stepper in steppers]
+
+    @property
+    def closed(self) -> bool:
+        return self.failure is not None and self.failure.length == self.cleared + 1
+
+    def sweep(self, up_to: float, deadline: Deadline) -> None:
+        if self.failure is not None:
+            up_to = min(up_to, self.failure.length - 1)
+        while self._sweeps:
+            sweep = self._sweeps[0]
+            try:
+                node = sweep.run(up_to, deadline)
+            finally:
+                self.cleared = max(self.cleared, sweep.cleared)
+            if node is None:
+                return
+            word = self._plain_failure(sweep.cleared + 1, deadline) or sweep.word_to(node, deadline)
+            if self._problem.fails(word):
+                self.failure = word
+                return
+            del self._sweeps[0]  # The enclosure raised a false alarm.
+        raise RuntimeError(f"the lattice's failure of {self._problem.cell} is none: this is a bug in sinc")
+
+    def _plain_failure(self, length: int, deadline: Deadline) -> Word | None:
+        """A shape of this length that fails. It reads better than a traced string, and costs less."""
+        words = (shape.word(max(0, shape.longest_within(length))) for shape in shapes.ALL)
+        return next((w for w in words if w.length == length and self._problem.fails(w, deadline)), None)

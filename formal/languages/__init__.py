@@ -1,0 +1,1 @@
+"""Formal languages, each as a counter machine and as a grammar."""

@@ -1,0 +1,132 @@
+"""Deterministic real-time counter machines: a finite control and several non-negative counters."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+from formal.words import Word
+
+Guard = tuple[bool | None, ...]
+"""For each counter: True if it must be zero, False if it must be positive, None if either will do."""
+
+
+class Configuration(NamedTuple):
+    """A control state and the counters' values. Where a machine has died, None stands in its place."""
+
+    state: str
+    counters: tuple[int, ...]
+
+
+class Transition(NamedTuple):
+    """In `source`, on `token`, if `guard` holds: add `update`, stopping at 0, and go to `target`."""
+
+    source: str
+    token: str
+    guard: Guard
+    update: tuple[int, ...]
+    target: str
+
+
+def _holds(guard: Guard, counters: tuple[int, ...]) -> bool:
+    return all(zero is None or zero == (value == 0) for zero, value in zip(guard, counters, strict=True))
+
+
+def _overlap(one: Transition, other: Transition) -> bool:
+    exclusive = any({x, y} == {True, False} for x, y in zip(one.guard, other.guard, strict=True))
+    return (one.source, one.token) == (other.source, other.token) and not exclusive
+
+
+@dataclass(frozen=True)
+class CounterMachine:
+    """Starts in `initial` with every counter at 0, and dies where no transition applies.
+
+    It accepts in a state of `accepting` with every counter at 0.
+    """
+
+    alphabet: str
+    counters: int
+    initial: str
+    accepting: frozenset[str]
+    transitions: tuple[Transition, ...]
+
+    def __post_init__(self) -> None:
+        if not self.alphabet or len(set(self.alphabet)) != len(self.alphabet):
+            raise ValueError("an alphabet is a non-empty string of distinct tokens")
+        for transition in self.transitions:
+            if transition.token not in list(self.alphabet):
+                raise ValueError(f"{transition} reads a token outside the alphabet")
+            if not len(transition.guard) == len(transition.update) == self.counters:
+                raise ValueError(f"{transition} needs a guard and an update for each counter")
+        for one, other in combinations(self.transitions, 2):
+            if _overlap(one, other):
+                raise ValueError(f"{one} and {other} can both apply")
+
+    @property
+    def start(self) -> Configuration:
+        return Configuration(self.initial, (0,) * self.counters)
+
+    @property
+    def states(self) -> list[str]:
+        named = {state for each in self.transitions for state in (each.source, each.target)}
+        return sorted(named | self.accepting | {self.initial})
+
+    def step(self, configuration: Configuration | None, token: str) -> Configuration | None:
+        if len(token) != 1 or token not in self.alphabet:
+            raise ValueError(f"{token!r} is not in the alphabet {self.alphabet!r}")
+        if configuration is None:
+            return None
+        state, counters = configuration
+        for each in self.transitions:
+            if each.source == state and each.token == token and _holds(each.guard, counters):
+                updated = (max(0, value + change) for value, change in zip(counters, each.update, strict=True))
+                return Configuration(each.target, tuple(updated))
+        return None
+
+    def accepts(self, configuration: Configuration | None) -> bool:
+        if configuration is None:
+            return False
+        return configuration.state in self.accepting and not any(configuration.counters)
+
+    def computation(self, tokens: Iterable[str]) -> Iterator[Configuration | None]:
+        """The configurations c_0, c_1, ..., c_n (Definition 2 of El-Naggar et al.)."""
+        return self._computation_from(self.start, tokens)
+
+    def recognises(self, text: str) -> bool:
+        return self.accepts(self.run(Word.from_text(text)))
+
+    def run(self, word: Word) -> Configuration | None:
+        """The last configuration. A block that keeps the control state costs a few steps at any length."""
+        configuration: Configuration | None = self.start
+        for pattern, times in word.blocks:
+            while times and configuration is not None:
+                configuration, done = self._repeat(configuration, pattern, times)
+                times -= done
+        return configuration
+
+    def _computation_from(
+        self, configuration: Configuration | None, tokens: Iterable[str]
+    ) -> Iterator[Configuration | None]:
+        yield configuration
+        for token in tokens:
+            configuration = self.step(configuration, token)
+            yield configuration
+
+    def _repeat(self, first: Configuration, pattern: str, times: int) -> tuple[Configuration | None, int]:
+        """Where one or more rounds of `pattern` lead, and how many rounds that is.
+
+        While every counter that changes stays positive, each round takes the same transitions.
+        """
+        visited = list(self._computation_from(first, pattern))
+        last = visited[-1]
+        if last is None or last.state != first.state:
+            return last, 1
+        changes = [after - before for before, after in zip(first.counters, last.counters, strict=True)]
+        for index, change in enumerate(changes):
+            least = min(each.counters[index] for each in visited if each)
+            if change and not least:
+                return last, 1
+            if change < 0:
+                times = min(times, 1 + (least - 1) // -change)
+        moved = (value + times * change for value, change in zip(first.counters, changes, strict=True))
+        return Configuration(first.state, tuple(moved)), times

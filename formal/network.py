@@ -1,0 +1,131 @@
+"""A recurrent network as an immutable value, whatever file it came from."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from formal.arithmetic import FloatFormat
+
+Tensor = NDArray[Any]
+"""Exact values: float64, which holds every stored format without loss, or `Fraction` objects."""
+
+Kind = Literal["relu", "tanh", "gru", "lstm"]
+
+GATES: dict[Kind, int] = {"relu": 1, "tanh": 1, "gru": 3, "lstm": 4}
+
+
+def exact(tensor: Tensor) -> list[Fraction]:
+    """The entries in row order."""
+    return [Fraction(value) for value in tensor.ravel().tolist()]
+
+
+def _seal(name: str, tensor: Tensor | None, shape: tuple[int, ...]) -> None:
+    if tensor is None:
+        return
+    if tensor.shape != shape:
+        raise ValueError(f"{name} has shape {tensor.shape}, not {shape}")
+    tensor.setflags(write=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """x -> weight @ x + bias, with weight (outputs, inputs) and bias (outputs,)."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __post_init__(self) -> None:
+        _seal("weight", self.weight, (self.outputs, self.inputs))
+        _seal("bias", self.bias, (self.outputs,))
+
+    @property
+    def outputs(self) -> int:
+        return int(self.weight.shape[0])
+
+    @property
+    def inputs(self) -> int:
+        return int(self.weight.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrent:
+    """One layer, with its gates stacked in PyTorch's order: i, f, g, o or r, z, n.
+
+    The two biases stay apart, because their sum rounds differently. `h0` and `c0` are (units,),
+    or None where the state starts at zero.
+    """
+
+    kind: Kind
+    from_input: Affine
+    from_state: Affine
+    h0: Tensor | None = None
+    c0: Tensor | None = None
+
+    def __post_init__(self) -> None:
+        rows = GATES[self.kind] * self.units
+        if not self.from_input.outputs == self.from_state.outputs == rows:
+            raise ValueError(f"a {self.kind} layer of {self.units} units has {rows} rows of weights")
+        if self.c0 is not None and self.kind != "lstm":
+            raise ValueError("only an LSTM has a cell state")
+        _seal("h0", self.h0, (self.units,))
+        _seal("c0", self.c0, (self.units,))
+
+    @property
+    def units(self) -> int:
+        return self.from_state.inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """token -> its row of `embedding`, else one-hot -> `projection` -> `layers` -> `head`.
+
+    `stored_as` is the format of the weights in their file, or None for typed exact numbers.
+    """
+
+    layers: tuple[Recurrent, ...]
+    embedding: Tensor | None = None
+    projection: Affine | None = None
+    head: Affine | None = None
+    stored_as: FloatFormat | None = None
+
+    def __post_init__(self) -> None:
+        if not self.layers:
+            raise ValueError("a network needs a recurrent layer")
+        if self.embedding is not None:
+            _seal("embedding", self.embedding, (self.vocabulary, self.width))
+        stages = [(layer.from_input.inputs, layer.units) for layer in self.layers]
+        if self.projection:
+            stages.insert(0, (self.projection.inputs, self.projection.outputs))
+        if self.head:
+            stages.append((self.head.inputs, self.head.outputs))
+        given = self.width
+        for taken, passed_on in stages:
+            if taken != given:
+                raise ValueError(f"a layer takes {taken} inputs and is given {given}")
+            given = passed_on
+
+    @property
+    def width(self) -> int:
+        """The size of the vector that stands for a token."""
+        return (self.projection or self.layers[0].from_input).inputs
+
+    @property
+    def vocabulary(self) -> int:
+        """How many tokens the network can read."""
+        return self.width if self.embedding is None else len(self.embedding)
+
+    @property
+    def outputs(self) -> int:
+        return self.head.outputs if self.head else 0
+
+    @property
+    def is_one_relu_cell(self) -> bool:
+        return len(self.layers) == 1 and self.layers[0].kind == "relu" and self.layers[0].units == 1
+
+    def encoding(self, token: int) -> list[Fraction]:
+        """The vector that stands for the token with this index."""
+        if self.embedding is not None:
+            return exact(self.embedding[token])
+        return [Fraction(index == token) for index in range(self.width)]
