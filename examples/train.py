@@ -27,7 +27,7 @@ def train(path: str) -> None:
         model = ReluCounter()
         loss = fit(model, batches, epochs=5)
         print(f"seed {seed}: loss {loss:.4f} after 5 epochs", file=sys.stderr)
-        if loss < 5 * CONVERGED and fit(model, batches, epochs=25) < CONVERGED:
+        if loss < 5 * CONVERGED and fit(model, batches, epochs=15) < CONVERGED:
             torch.save(model.state_dict(), path)
             return
 

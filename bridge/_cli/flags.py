@@ -13,6 +13,11 @@ def _flag(help: str, panel: str | None = None, metavar: str | None = None) -> ob
     return typer.Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
 
 
+Models = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="MODEL", help=".pt, .pth, .ckpt, .safetensors, .npz or .json", show_default=False),
+]
+OneModel = Annotated[str | None, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
 Cell = Annotated[
     str | None,
     _flag("A cell in place of a file, like a=1,b=-1,U=1,threshold=0.5. It may have h0 too.", metavar="WEIGHTS"),

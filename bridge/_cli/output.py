@@ -16,7 +16,7 @@ class Status(IntEnum):
     BAD_INPUT = 2
     REFUTED = 10
     UNKNOWN = 20
-    PROVED = 0
+    PROVED = DONE = 0
 
 
 def worst(statuses: Iterable[Status]) -> Status:

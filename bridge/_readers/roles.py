@@ -14,6 +14,10 @@ from formal.errors import InputError
 
 ROLES = ("embedding", "input", "head")
 
+_REMEDY = (
+    "Leave out what the outputs do not depend on with --ignore NAME, "
+    f"or say what a layer is with --role NAME={'|'.join(ROLES)}"
+)
 _MOST_LAYERS = 6
 _NAMED_HEAD = re.compile(r"head|out|decod|classif|logit|pred|unemb|h2o|hidden2|(^|_)w_y", re.IGNORECASE)
 _NAMED_EMBEDDING = re.compile(r"emb|lookup", re.IGNORECASE)
@@ -59,20 +63,15 @@ def wire(layers: Sequence[Dense], inputs: int, units: int, encoded: int | None) 
     for prefer in preferences:
         wirings = list(filter(prefer, wirings)) or wirings
     shapes = listed(f"{layer.name}.weight {layer.shape}" for layer in layers)
-    remedy = "Leave out what the outputs do not depend on with --ignore NAME, or say what a layer is with --role NAME="
     if not wirings:
         raise InputError(
             f"sinc does not understand how {shapes} fit around a recurrent network of {inputs} input(s) and "
-            f"{units} unit(s): it reads an embedding, one input layer and one head. {remedy}{'|'.join(ROLES)}"
+            f"{units} unit(s): it reads an embedding, one input layer and one head. {_REMEDY}"
         )
     if len(wirings) > 1:
-        raise InputError(
-            f"{shapes} can be wired in more than one way, and sinc does not guess. {remedy}{'|'.join(ROLES)}"
-        )
+        raise InputError(f"{shapes} can be wired in more than one way, and sinc does not guess. {_REMEDY}")
     if len(heads := [layer.name for layer, role in wirings[0] if role == "head"]) > 1:
-        raise InputError(
-            f"{listed(heads)} look like a head of several layers, and sinc reads a head of one. {remedy}{'|'.join(ROLES)}"
-        )
+        raise InputError(f"{listed(heads)} look like a head of several layers, and sinc reads a head of one. {_REMEDY}")
     return wirings[0]
 
 

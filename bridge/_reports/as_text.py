@@ -84,7 +84,8 @@ def _string(counterexample: Counterexample) -> str:
     blocks = str(counterexample)
     if len(blocks) <= _MOST_BLOCK_CHARACTERS or len(counterexample.blocks) <= 4:
         return blocks
-    return f"{blocks[:_MOST_BLOCK_CHARACTERS].rsplit(' ', 1)[0]} ... (--json has all {len(counterexample.blocks):,} blocks)"
+    shown = blocks[:_MOST_BLOCK_CHARACTERS].rsplit(" ", 1)[0]
+    return f"{shown} ... (--json has all {len(counterexample.blocks):,} blocks)"
 
 
 def _replay(counterexample: Counterexample) -> str:
