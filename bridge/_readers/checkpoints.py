@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge._readers.recurrent import is_initial_state, is_recurrent_key
-from bridge._readers.stored import Stored
+from bridge._readers.stored import EXPORT, Stored
 from formal.errors import InputError
 
 _MAX_DEPTH = 16
@@ -28,10 +28,7 @@ def unwrap(format: str, checkpoint: object) -> Stored:
     A tensor that is not plainly bookkeeping is kept, so that it is either used or refused.
     """
     if not isinstance(checkpoint, Mapping | list | tuple):
-        raise InputError(
-            f"this is a {type(checkpoint).__name__}, not a state dict: "
-            "save one with torch.save(model.state_dict(), 'weights.pt')"
-        )
+        raise InputError(f"this is a {type(checkpoint).__name__}, not a state dict: save one with {EXPORT}")
     if _is_optimiser(checkpoint):
         raise InputError(
             "this is an optimiser's state, which has no weights: use the file that holds model.state_dict()"

@@ -8,18 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from bridge._readers.checkpoints import unwrap
-from bridge._readers.stored import MAX_FILE_BYTES, SETTINGS, Stored
+from bridge._readers.stored import EXPORT, MAX_FILE_BYTES, SETTINGS, Stored
 from bridge._readers.typed import read_json
 from formal.errors import InputError
-
-_EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
 
 
 def read_file(path: Path) -> Stored:
     """A suffix that is not known, such as `.ckpt`, `.bin` or `.pth.tar`, means a PyTorch file."""
     suffix = path.suffix.lower()
     if suffix in (".onnx", ".keras", ".h5"):
-        raise InputError(f"sinc does not read {suffix} files: save the weights from PyTorch, with {_EXPORT}")
+        raise InputError(f"sinc does not read {suffix} files: save the weights from PyTorch, with {EXPORT}")
     kind, read = _READERS.get(suffix, ("PyTorch", _read_pytorch))
     try:
         _check_is_whole(path)

@@ -6,6 +6,7 @@ import pickle
 import re
 import types
 import warnings
+import zipfile
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,10 +14,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from bridge._readers.stored import Stored, is_under, listed
+from bridge._readers.stored import EXPORT, Stored, is_under, listed
 from formal.errors import InputError
-
-_EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
 
 _PASS_THROUGH = (nn.Dropout, nn.Identity, nn.Sigmoid, nn.ModuleList, nn.Sequential, nn.modules.loss._Loss)
 """Modules without weights that change no verdict. Dropout is off, as in `eval()`."""
@@ -57,18 +56,20 @@ def load_weights_only(path: pathlib.Path) -> object:
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         if named := re.search(r"GLOBAL (\S+)", str(error)):
+            # The legacy format has no checksum, and a cut can fall inside a class's name.
+            doubt = "" if zipfile.is_zipfile(path) else ", unless it is cut short"
             raise InputError(
-                f"this is a whole-module pickle, or holds other Python objects ({named[1]!r}). Loading it could "
-                f"run its code, so it was not opened. Where you trust it, export the weights: {_EXPORT}"
+                f"this is a whole-module pickle, or holds other Python objects ({named[1]!r}){doubt}. Loading it "
+                f"could run its code, so it was not opened. Where you trust it, export the weights: {EXPORT}"
             ) from None
         raise InputError(
             "PyTorch cannot read this as plain weights: the file is cut short or damaged, is in another format, "
-            f"or was not written by torch.save with its default protocol. Save it again: {_EXPORT}"
+            f"or was not written by torch.save with its default protocol. Save it again: {EXPORT}"
         ) from None
     except RuntimeError as error:
         if "TorchScript" in str(error):
             raise InputError(
-                f"this is a TorchScript archive, which holds code: export the weights with {_EXPORT}"
+                f"this is a TorchScript archive, which holds code: export the weights with {EXPORT}"
             ) from None
         raise
 

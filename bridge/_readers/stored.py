@@ -12,6 +12,8 @@ from formal.errors import InputError, abridged
 MAX_FILE_BYTES = 1 << 30
 MAX_WEIGHTS = 50_000_000
 
+EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
+
 SETTINGS = ("activation", "language", "readout", "tokens", "start")
 """What a file may say in place of a flag."""
 

@@ -55,8 +55,9 @@ def read_json(path: Path) -> Stored:
         )
     except json.JSONDecodeError as error:
         raise InputError(
-            f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. JSON needs straight double "
-            'quotes, has no comments or trailing commas, and takes a fraction only in quotes, like "1/3"'
+            f"not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}): the file is cut short or "
+            "mistyped. JSON needs straight double quotes, has no comments or trailing commas, and takes a "
+            'fraction only in quotes, like "1/3"'
         ) from None
     except UnicodeDecodeError:
         raise InputError("the file is not Unicode text: save it as UTF-8") from None

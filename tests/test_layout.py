@@ -1,0 +1,57 @@
+"""The import direction, and what must stay unloaded."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bridge
+
+ROOT = Path(__file__).parent.parent
+
+FORBIDDEN = {
+    "formal": ("neural", "proofs", "bridge", "torch"),
+    "neural": ("proofs", "bridge", "z3", "formal.symbolic"),
+    "proofs": ("neural", "bridge", "torch", "formal.cell.search", "formal.cell.decide"),
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("package", FORBIDDEN)
+def test_imports_go_one_way(package):
+    names = {name for path in (ROOT / package).rglob("*.py") for name in imports(path)}
+    assert names
+    assert [name for name in names if f"{name}.".startswith(tuple(f"{each}." for each in FORBIDDEN[package]))] == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["verify", "--cell", "a=0.1,b=-0.1,U=1"],
+        ["verify", "--cell", "a=1,b=-1,U=2", "--arithmetic", "bfloat16"],
+        ["counterexamples", "--cell", "a=1,b=-1,U=2"],
+    ],
+)
+def test_help_and_typed_cells_load_no_heavy_library(arguments):
+    program = (
+        "import atexit, sys; from bridge._cli.app import main;"
+        "atexit.register(lambda: print('loaded:', sorted({'torch', 'z3', 'sympy'} & set(sys.modules)))); main()"
+    )
+    result = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, cwd=ROOT)
+    assert result.returncode in (0, 10)
+    assert result.stdout.endswith("loaded: []\n")
+
+
+def test_the_public_names():
+    assert {name for name in vars(bridge) if not name.startswith("_")} == set(bridge.__all__)
+    assert {"Counterexample", "InputError", "Report", "verify"} <= set(bridge.__all__)
