@@ -11,6 +11,7 @@ from formal.arithmetic import FloatFormat
 Tensor = NDArray[Any]
 """Exact values: float64, which holds every stored format without loss, or `Fraction` objects."""
 
+Activation = Literal["relu", "tanh"]
 Kind = Literal["relu", "tanh", "gru", "lstm"]
 
 GATES: dict[Kind, int] = {"relu": 1, "tanh": 1, "gru": 3, "lstm": 4}
@@ -78,8 +79,16 @@ class Recurrent:
 
 
 @dataclass(frozen=True, eq=False)
+class Hidden:
+    """One stage of an MLP head: x -> activation(affine(x))."""
+
+    affine: Affine
+    activation: Activation
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
-    """token -> its row of `embedding`, else one-hot -> `projection` -> `layers` -> `head`.
+    """token -> its row of `embedding`, else one-hot -> `projection` -> `layers` -> `hidden` -> `head`.
 
     `stored_as` is the format of the weights in their file, or None for typed exact numbers.
     """
@@ -89,15 +98,19 @@ class Network:
     projection: Affine | None = None
     head: Affine | None = None
     stored_as: FloatFormat | None = None
+    hidden: tuple[Hidden, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.layers:
             raise ValueError("a network needs a recurrent layer")
+        if self.hidden and not self.head:
+            raise ValueError("hidden stages need a head after them")
         if self.embedding is not None:
             _seal("embedding", self.embedding, (self.vocabulary, self.width))
         stages = [(layer.from_input.inputs, layer.units) for layer in self.layers]
         if self.projection:
             stages.insert(0, (self.projection.inputs, self.projection.outputs))
+        stages += [(stage.affine.inputs, stage.affine.outputs) for stage in self.hidden]
         if self.head:
             stages.append((self.head.inputs, self.head.outputs))
         given = self.width
@@ -122,7 +135,7 @@ class Network:
 
     @property
     def is_one_relu_cell(self) -> bool:
-        return len(self.layers) == 1 and self.layers[0].kind == "relu" and self.layers[0].units == 1
+        return [(layer.kind, layer.units) for layer in self.layers] == [("relu", 1)] and not self.hidden
 
     def encoding(self, token: int) -> list[Fraction]:
         """The vector that stands for the token with this index."""
