@@ -1,89 +1,118 @@
 """What it means for a network to be right: a language, a readout, and which input is which token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 
-from formal.errors import InputError, abridged
-from formal.languages.dyck import CLOSER, OPENER, Language
+from formal.alphabet import Alphabet
+from formal.errors import InputError
+from formal.languages.language import CounterLanguage
 from formal.languages.machine import Configuration
 from formal.network import Network
 
-OUTPUTS = {"zero": 0, "accept": 1, "open": 2}
-"""The readouts, and how many outputs each one reads. `zero` reads the hidden state itself."""
+__all__ = ["CLASSES", "OUTPUTS", "READOUTS", "Alphabet", "Signals", "Specification"]
 
-_BRACKETS = (
-    "()",
-    "[]",
-    "{}",
-    "<>",
-    "\N{MATHEMATICAL LEFT ANGLE BRACKET}\N{MATHEMATICAL RIGHT ANGLE BRACKET}",
-)
+OUTPUTS = {"zero": 0, "accept": 1, "open": 2}
+"""The readouts that a number of outputs implies. `zero` reads the hidden state itself."""
+
+READOUTS = (*OUTPUTS, "classes", "next")
+
+CLASSES = ("valid", "incomplete", "invalid")
+"""The machine accepts; it is alive and does not accept; it is dead."""
 
 Signals = tuple[bool, ...]
-"""What a readout sees: whether h <= threshold under `zero`, else whether each logit is >= 0."""
+"""What a readout sees.
 
+- `zero`: one signal, on if |h| <= threshold in every unit of the top layer. An LSTM's c is not read.
+- `accept`, `open`, `next`: one for each output, on if its logit is >= 0.
+- `next` with a cutoff: one for each output, on if its softmax probability is > cutoff.
+- `classes`: one for each output. Only the first of the greatest logits is on.
+"""
 
-@dataclass(frozen=True)
-class Alphabet:
-    """The user's tokens in the order of the network's inputs. `start` is fed once, before a string."""
-
-    tokens: str = OPENER + CLOSER
-    start: str | None = None
-
-    def __post_init__(self) -> None:
-        if len(set(self.tokens)) != len(self.tokens) or not self.tokens.isprintable() or " " in self.tokens:
-            raise InputError(
-                f"--tokens {abridged(self.tokens)} must be distinct visible characters, "
-                "one for each input and with nothing between them, like '()'"
-            )
-        if self.start is not None and self.start not in list(self.tokens):
-            raise InputError(
-                f"--start {abridged(self.start)} is not one of the tokens {abridged(self.tokens)}: "
-                "list every input, the marker too, with --tokens"
-            )
-        self.names()
-
-    def names(self) -> dict[str, str]:
-        """The user's name for the opener and for the closer.
-
-        A pair of brackets means itself, in any position. Of two other tokens, the first opens.
-        """
-        letters = "".join(token for token in self.tokens if token != self.start)
-        pairs = [pair for pair in _BRACKETS if set(pair) <= set(letters)] or [letters]
-        if len(pairs) > 1 or len(pairs[0]) != 2:
-            raise InputError(
-                f"cannot tell the opener and the closer in --tokens {abridged(self.tokens)}: write them as "
-                "( and ), and other inputs as any other characters, like '_()'"
-            )
-        return dict(zip((OPENER, CLOSER), pairs[0], strict=True))
-
-    def index(self, token: str) -> int:
-        """The input that stands for `OPENER` or `CLOSER`."""
-        return self.tokens.index(self.names()[token])
-
-    @property
-    def lead_in(self) -> list[int]:
-        """The inputs that come before every string."""
-        return [] if self.start is None else [self.tokens.index(self.start)]
+_OWN_LETTERS = Alphabet()
 
 
 @dataclass(frozen=True)
 class Specification:
-    """The readout must agree with the language's machine after every non-empty prefix that matters."""
+    """The readout must agree with the language's machine after every non-empty prefix that matters.
 
-    language: Language
+    `classes` is the order of the outputs under that readout. Under `next`, a `cutoff` means softmax,
+    and `predicts_start` says whether a start marker has an output, which must then stay off.
+    """
+
+    language: CounterLanguage
     readout: str = "zero"
     threshold: Fraction = Fraction(0)
-    alphabet: Alphabet = Alphabet()
+    alphabet: Alphabet = _OWN_LETTERS
+    classes: tuple[str, ...] = CLASSES
+    cutoff: Fraction | None = None
+    predicts_start: bool = True
+
+    def __post_init__(self) -> None:
+        if self.readout not in READOUTS or sorted(self.classes) != sorted(CLASSES):
+            raise ValueError(f"no readout {self.readout!r} with the classes {self.classes}")
+        if self.cutoff is not None and (self.readout != "next" or not 0 < self.cutoff < 1):
+            raise ValueError("a cutoff is a probability, under the readout next")
+        letters = self.language.machine.alphabet
+        tokens = letters if self.alphabet is _OWN_LETTERS else self.alphabet.tokens
+        object.__setattr__(self, "alphabet", replace(self.alphabet, tokens=tokens, letters=letters))
+        _ = self.lead_out, self.inputs  # Each raises if the tokens do not fit.
+
+    @property
+    def readout_name(self) -> str:
+        """The readout as `--readout` takes it."""
+        return f"classes:{','.join(self.classes)}" if self.readout == "classes" else self.readout
+
+    @cached_property
+    def inputs(self) -> dict[str, int]:
+        """The network's input for each letter, in the order of the machine's alphabet."""
+        return {letter: self.alphabet.index(letter) for letter in self.alphabet.letters}
+
+    @property
+    def lead_in(self) -> list[int]:
+        """The inputs that come before every string."""
+        return self.alphabet.lead_in
+
+    @property
+    def lead_out(self) -> list[int]:
+        """The inputs fed to a copy of the state after each prefix, before the readout is read."""
+        end = self.alphabet.end
+        return [] if end is None or self.readout == "next" else [self.alphabet.marker("--end", end)]
+
+    @cached_property
+    def predicted(self) -> str:
+        """The user's token for each output under `next`. An end marker that is no input comes last."""
+        tokens, start, end = self.alphabet.tokens, self.alphabet.start, self.alphabet.end
+        listed = tokens if end is None or end in tokens else tokens + end
+        return "".join(token for token in listed if self.predicts_start or token != start or token == end)
+
+    @property
+    def outputs(self) -> int:
+        """How many outputs the readout reads."""
+        return {**OUTPUTS, "classes": len(self.classes), "next": len(self.predicted)}[self.readout]
 
     def expected(self, configuration: Configuration | None) -> Signals | None:
-        """The right signals in this configuration (None is dead), or None if it does not matter."""
+        """The right signals in this configuration (None is dead), or None if it does not matter.
+
+        They depend only on the control state and on which counters are zero.
+        """
         accepted = self.language.machine.accepts(configuration)
         if self.readout == "accept":
             return (accepted,)
+        if self.readout == "classes":
+            right = "valid" if accepted else "invalid" if configuration is None else "incomplete"
+            return tuple(name == right for name in self.classes)
         if configuration is None:
             return None
-        return (accepted,) if self.readout == "zero" else (True, not accepted)
+        if self.readout == "next":
+            allowed = self._may_follow(configuration)
+            return tuple(token in allowed for token in self.predicted)
+        return (accepted,) if self.readout == "zero" else (True, any(configuration.counters))
+
+    def _may_follow(self, configuration: Configuration) -> set[str | None]:
+        machine, tokens = self.language.machine, self.alphabet.tokens
+        letters = {tokens[index] for letter, index in self.inputs.items() if machine.step(configuration, letter)}
+        return {*letters, self.alphabet.end} if machine.accepts(configuration) else {*letters}
 
     def check_fits(self, network: Network) -> None:
         """Raise unless the network has the inputs and outputs that this specification reads."""
@@ -92,16 +121,21 @@ class Specification:
             remedy = (
                 "say what number each token is fed as, like --encoding '1;-1'"
                 if network.vocabulary == 1
-                else "name each input in order with --tokens, like '_()' if the first is padding, "
-                "or give each token's vector with --encoding"
+                else f"name each input in order with --tokens, like {'_' + self.alphabet.letters!r} if the first is "
+                "padding, or give each token's vector with --encoding"
             )
             raise InputError(
                 f"the network has {network.vocabulary} input(s), and the alphabet {tokens!r} has "
                 f"{len(tokens)} tokens: {remedy}"
             )
-        needed = OUTPUTS[self.readout]
-        if needed and network.outputs != needed:
+        if self.outputs and network.outputs != self.outputs:
+            remedy = (
+                f"it reads one for each of {self.predicted!r}; name an output for the end of the string with --end"
+                if self.readout == "next"
+                else "use --readout zero for the hidden state, accept for one output or open for two, "
+                "classes:valid,incomplete,invalid for three, or next for one a token"
+            )
             raise InputError(
-                f"the readout {self.readout} needs {needed} output(s), and the network has {network.outputs}: "
-                "use --readout zero for the hidden state, accept for one output or open for two"
+                f"the readout {self.readout} needs {self.outputs} output(s), and the network has {network.outputs}: "
+                + remedy
             )

@@ -1,21 +1,42 @@
 """What an engine can answer."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from formal.words import Word
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """What a verdict's claim of correctness rests on. The texts are for people; `evidence` is for a certificate.
+
+    `method` completes "Proved by ...". `error_model` says what a claim about floats assumes of each operation.
+    """
+
+    method: str
+    error_model: str | None = None
+    details: tuple[str, ...] = ()
+    evidence: object = None
 
 
 @dataclass(frozen=True, slots=True)
 class Proved:
     """The network is right after every prefix that matters, at every length."""
 
+    basis: Basis | None = field(default=None, compare=False, repr=False)
+
 
 @dataclass(frozen=True, slots=True)
 class Refuted:
-    """The network is wrong at the end of `word`, and right on all strings up to `correct_up_to`."""
+    """The network is wrong at the end of `word`, and right on all strings up to `correct_up_to`.
+
+    `said` is the signals that it gives there, with None for one that the arithmetic leaves open.
+    """
 
     word: Word
     correct_up_to: int
+    basis: Basis | None = field(default=None, compare=False, repr=False)
+    said: tuple[bool | None, ...] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.word.length <= self.correct_up_to:
@@ -37,6 +58,10 @@ class Unknown:
 
     correct_up_to: int
     reason: str
+    basis: Basis | None = field(default=None, compare=False, repr=False)
 
 
 Verdict = Proved | Refuted | Unknown
+
+Progress = Callable[[Verdict], None]
+"""Is told the best verdict so far, whenever it improves. Each one must stand if the search ends there."""

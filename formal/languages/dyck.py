@@ -6,6 +6,7 @@ from random import Random
 
 from formal.errors import one_of
 from formal.languages.grammar import Grammar
+from formal.languages.language import CounterLanguage
 from formal.languages.machine import CounterMachine, Transition
 
 OPENER, CLOSER = "(", ")"
@@ -22,12 +23,9 @@ def sinc(updates: Mapping[str, int]) -> CounterMachine:
 
 
 @dataclass(frozen=True)
-class Language:
+class Language(CounterLanguage):
     """One language three ways: a machine, the grammar that defines it, and an unambiguous grammar."""
 
-    name: str
-    title: str
-    machine: CounterMachine
     grammar: Grammar
     unambiguous: Grammar
 
