@@ -1,21 +1,21 @@
 """A source and the user's options, brought together as a network and its specification."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from bridge._options import ACTIVATIONS, Options
 from bridge._readers.assemble import Assembly, assemble
 from bridge._readers.checkpoints import unwrap
 from bridge._readers.files import read_file
 from bridge._readers.stored import Stored
 from bridge._readers.typed import read_cell, read_encoding
 from formal.errors import InputError, one_of
-from formal.languages.dyck import SEMI_DYCK1, language_named
-from formal.network import Kind, Network
-from formal.specification import OUTPUTS, Alphabet, Specification
+from formal.network import Network
+from formal.specification import Specification
 
-ACTIVATIONS: dict[str, Kind] = {"relu": "relu", "tanh": "tanh"}
+__all__ = ["Model", "Options", "TypedCell", "load", "name_of"]
 
 
 @dataclass(frozen=True)
@@ -23,28 +23,6 @@ class TypedCell:
     """The text of `--cell`, as a source."""
 
     text: str
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to read a model and what to hold it to. None leaves a choice to the file, then to the default."""
-
-    language: str | None = None
-    readout: str | None = None
-    activation: str | None = None
-    tokens: str | None = None
-    start: str | None = None
-    encoding: str | Iterable[Iterable[object]] | None = None
-    ignore: Sequence[str] = ()
-    roles: Mapping[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.language is not None:
-            language_named(self.language)
-        if self.readout is not None:
-            one_of("readout", self.readout, OUTPUTS)
-        if self.activation is not None:
-            one_of("activation", self.activation, ACTIVATIONS)
 
 
 @dataclass(frozen=True)
@@ -71,20 +49,7 @@ class Model:
                 "a ReLU and a tanh RNN have the same keys, and nothing here says which this is: "
                 "pass --activation relu or --activation tanh"
             )
-        options, outputs = self.options, self.network.outputs
-        readout = options.readout or next((name for name, count in OUTPUTS.items() if count == outputs), None)
-        if readout is None:
-            raise InputError(
-                f"the network has {outputs} outputs, and sinc reads one (--readout accept) or two (--readout open): "
-                "use --readout zero to verify the hidden state"
-            )
-        alphabet = Alphabet("()" if options.tokens is None else options.tokens.strip(), options.start)
-        if self.stored.opener_first:
-            alphabet = replace(alphabet, tokens="".join(alphabet.names().values()))
-        language = language_named(options.language or SEMI_DYCK1.name)
-        specification = Specification(language, one_of("readout", readout, OUTPUTS), self.stored.threshold, alphabet)
-        specification.check_fits(self.network)
-        return specification
+        return self.options.specification(self.network, self.stored.threshold, self.stored.opener_first)
 
 
 def name_of(source: object) -> str:
@@ -101,8 +66,7 @@ def load(source: object, options: Options) -> Model:
     stated = {one_of("activation", each, ACTIVATIONS) for each in (options.activation, in_file) if each is not None}
     if len(stated) > 1:
         raise InputError(f"the model says that its activation is {in_file}: leave out --activation")
-    defaults = {key: value for key, value in stored.settings.items() if getattr(options, key) is None}
-    options = replace(options, **defaults)  # type: ignore[arg-type]
+    options = options.with_settings(stored.settings)
     encoding = None if options.encoding is None else read_encoding(options.encoding)
     elman = ACTIVATIONS[stated.pop() if stated else "tanh"]
     return Model(name_of(source), stored, assemble(stored, elman, options.ignore, options.roles, encoding), options)

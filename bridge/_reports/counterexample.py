@@ -21,6 +21,7 @@ class Counterexample:
     replay: str
     replay_arithmetic: str
     replay_reason: str | None
+    runtime: str = "PyTorch"
 
     @property
     def length(self) -> int:

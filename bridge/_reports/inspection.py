@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bridge._model import ACTIVATIONS, Model
+from bridge._model import Model
+from bridge._options import ACTIVATIONS
 from formal.cell.problem import exact_cell
 from formal.cell.reals.cell import Cell
 from formal.errors import InputError

@@ -6,10 +6,10 @@ from formal.cell.reals.invariant import counts_forever
 from formal.cell.reals.shortest import shortest_failure
 from formal.cell.search.bracketing import search
 from formal.deadline import Deadline
-from formal.verdicts import Proved, Refuted, Verdict
+from formal.verdicts import Progress, Proved, Refuted, Verdict
 
 
-def decide(problem: Problem, deadline: Deadline) -> Verdict:
+def decide(problem: Problem, deadline: Deadline, progress: Progress | None = None) -> Verdict:
     """Over the reals and from h = 0 this is complete, and takes no notice of the deadline.
 
     No rounded cell is ever proved: it has finitely many states, and there are more counts.
@@ -20,4 +20,4 @@ def decide(problem: Problem, deadline: Deadline) -> Verdict:
             return Proved()
         if not cell.h0:
             return Refuted.first_by(shortest_failure(cell, zones))
-    return search(problem, deadline)
+    return search(problem, deadline, progress=progress)

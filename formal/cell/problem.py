@@ -16,10 +16,16 @@ from formal.cell.reals.cell import ZERO, Cell, drive
 from formal.cell.zones import Bound, Count, Interval, Signal, Zones, count_of
 from formal.deadline import NEVER, Deadline
 from formal.errors import InputError
-from formal.languages.dyck import CLOSER, OPENER
+from formal.languages.dyck import CLOSER, LANGUAGES, OPENER
 from formal.network import Affine, Network, exact
-from formal.specification import Specification
+from formal.specification import OUTPUTS, Specification
 from formal.words import Word
+
+
+def is_one_cell_problem(network: Network, specification: Specification) -> bool:
+    """Whether the arguments of this package apply: they are about two languages and three readouts."""
+    about_counting = specification.language in LANGUAGES.values() and specification.readout in OUTPUTS
+    return network.is_one_relu_cell and about_counting and not specification.lead_out
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,8 @@ class Problem:
 
     @classmethod
     def of(cls, network: Network, specification: Specification, arithmetic: Arithmetic) -> "Problem":
-        if not network.is_one_relu_cell:
-            raise ValueError("the network is not one ReLU cell")
+        if not is_one_cell_problem(network, specification):
+            raise ValueError("the network is not one ReLU cell, or the specification is not one of counting")
         specification.check_fits(network)
         cell: Cell | RoundedCell
         if isinstance(arithmetic, FloatFormat):

@@ -32,7 +32,8 @@ def _holds(guard: Guard, counters: tuple[int, ...]) -> bool:
     return all(zero is None or zero == (value == 0) for zero, value in zip(guard, counters, strict=True))
 
 
-def _overlap(one: Transition, other: Transition) -> bool:
+def overlap(one: Transition, other: Transition) -> bool:
+    """Whether both can apply at once."""
     exclusive = any({x, y} == {True, False} for x, y in zip(one.guard, other.guard, strict=True))
     return (one.source, one.token) == (other.source, other.token) and not exclusive
 
@@ -59,7 +60,7 @@ class CounterMachine:
             if not len(transition.guard) == len(transition.update) == self.counters:
                 raise ValueError(f"{transition} needs a guard and an update for each counter")
         for one, other in combinations(self.transitions, 2):
-            if _overlap(one, other):
+            if overlap(one, other):
                 raise ValueError(f"{one} and {other} can both apply")
 
     @property

@@ -12,39 +12,41 @@ from formal.cell.search.pumping import pumped_failure
 from formal.cell.search.steppers import Enclosing, Exact, Rounded, Stepper
 from formal.cell.search.sweep import Sweep
 from formal.deadline import Deadline, OutOfTime
-from formal.verdicts import Refuted, Unknown
+from formal.verdicts import Progress, Refuted, Unknown
 from formal.words import Word
 
 _FIRST_SWEEP = 256
+_LENGTHS_A_REPORT = 256
 _NODES_A_SECOND = 1e10
 """More than any sweep manages. It only tells when a sweep cannot catch up with the proved bound."""
 
 
-def search(problem: Problem, deadline: Deadline, sweep_up_to: float = math.inf) -> Refuted | Unknown:
+def search(
+    problem: Problem, deadline: Deadline, sweep_up_to: float = math.inf, progress: Progress | None = None
+) -> Refuted | Unknown:
     """The shortest failure or, at the deadline, the proved bound and the best failure known."""
-    bracket = _Bracket(problem)
+    bracket = _Bracket(problem, progress)
     with suppress(OutOfTime):
         bracket.sweep(_FIRST_SWEEP, deadline)
         if not bracket.closed:
             if isinstance(problem.cell, RoundedCell):
-                bracket.cleared = max(bracket.cleared, proved_bound(problem.cell, problem.zones))
+                bracket.clear(proved_bound(problem.cell, problem.zones))
             worth_sweeping = bracket.cleared < min(sweep_up_to, math.sqrt(_NODES_A_SECOND * deadline.remaining))
             share = deadline.within(deadline.remaining / 3) if worth_sweeping else deadline
             bracket.failure = pumped_failure(problem, bracket.cleared, share)
+            bracket.report()
             if worth_sweeping and not bracket.closed:
                 bracket.sweep(sweep_up_to, deadline)
-    if bracket.failure is None:
-        return Unknown(bracket.cleared, "the search found no failure within the time limit")
-    return Refuted(bracket.failure, bracket.cleared)
+    return bracket.verdict
 
 
 class _Bracket:
     """Every string up to `cleared` is right, and `failure` is wrong."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, progress: Progress | None) -> None:
         self.cleared = 0
         self.failure: Word | None = None
-        self._problem = problem
+        self._problem, self._progress = problem, progress
         cell = problem.cell
         steppers: list[Stepper]
         if isinstance(cell, RoundedCell):
@@ -57,16 +59,32 @@ class _Bracket:
     def closed(self) -> bool:
         return self.failure is not None and self.failure.length == self.cleared + 1
 
+    @property
+    def verdict(self) -> Refuted | Unknown:
+        if self.failure is None:
+            return Unknown(self.cleared, "the search found no failure within the time limit")
+        return Refuted(self.failure, self.cleared)
+
+    def report(self) -> None:
+        if self._progress:
+            self._progress(self.verdict)
+
+    def clear(self, length: int) -> None:
+        self.cleared = max(self.cleared, length)
+        self.report()
+
     def sweep(self, up_to: float, deadline: Deadline) -> None:
         if self.failure is not None:
             up_to = min(up_to, self.failure.length - 1)
         while self._sweeps:
             sweep = self._sweeps[0]
             try:
-                node = sweep.run(up_to, deadline)
+                node = sweep.run(min(up_to, sweep.cleared + _LENGTHS_A_REPORT), deadline)
             finally:
-                self.cleared = max(self.cleared, sweep.cleared)
+                self.clear(sweep.cleared)
             if node is None:
+                if sweep.cleared < up_to:
+                    continue
                 return
             word = self._plain_failure(sweep.cleared + 1, deadline) or sweep.word_to(node, deadline)
             if self._problem.fails(word):

@@ -1,0 +1,160 @@
+"""The user's options, from flags, arguments or a file's settings, and the specification that they make."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from formal.errors import InputError, abridged, one_of
+from formal.languages.catalogue import BUILT_IN, language_named
+from formal.languages.definition import parse_language, read_language
+from formal.languages.dyck import SEMI_DYCK1
+from formal.languages.language import CounterLanguage
+from formal.network import Kind, Network
+from formal.rationals import parse_rational
+from formal.specification import CLASSES, OUTPUTS, READOUTS, Alphabet, Specification
+
+ACTIVATIONS: dict[str, Kind] = {"relu": "relu", "tanh": "tanh"}
+
+_CLASSES_EXAMPLE = f"classes:{','.join(CLASSES)}"
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a model and what to hold it to. None leaves a choice to the file, then to the default."""
+
+    language: str | os.PathLike[str] | CounterLanguage | None = None
+    readout: str | None = None
+    activation: str | None = None
+    tokens: str | None = None
+    start: str | None = None
+    encoding: str | Iterable[Iterable[object]] | None = None
+    ignore: Sequence[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    end: str | None = None
+    softmax: bool | None = None
+    cutoff: str | float | Fraction | None = None
+
+    def __post_init__(self) -> None:
+        _ = self._language, self._readout, self._cutoff  # A mistake shows before any model is read.
+        if self.activation is not None:
+            one_of("activation", self.activation, ACTIVATIONS)
+        if not isinstance(self.softmax, bool | None):
+            raise InputError(f"softmax is True or False, not {abridged(self.softmax)}")
+
+    def with_settings(self, settings: Mapping[str, str]) -> "Options":
+        """These options, with a file's settings wherever the user gave none."""
+        overruled: set[str] = set()
+        if self.readout is not None and self._readout[0] != "next" and _predicts(settings):
+            overruled = {"softmax", "cutoff", "end"}  # Under another readout they would mean something else.
+        elif self.softmax is False:
+            overruled = {"cutoff"}
+        taken: dict[str, Any] = {
+            key: _SETTING_READERS.get(key, str)(value)
+            for key, value in settings.items()
+            if getattr(self, key) is None and key not in overruled
+        }
+        return replace(self, **taken)
+
+    def specification(self, network: Network, threshold: Fraction, in_letter_order: bool) -> Specification:
+        """`in_letter_order` is for a cell typed as a and b, whose inputs have no order for `tokens` to change."""
+        readout, classes = self._readout
+        readout = readout or ("next" if self.softmax else _implied_readout(network))
+        self._check_softmax(readout)
+        letters = self._language.machine.alphabet
+        alphabet = Alphabet(letters if self.tokens is None else self.tokens.strip(), self.start, self.end, letters)
+        if in_letter_order:
+            alphabet = replace(alphabet, tokens="".join(alphabet.names().values()))
+        specification = Specification(self._language, readout, threshold, alphabet, classes, self._cutoff)
+        without_start = replace(specification, predicts_start=False)
+        if specification.outputs != network.outputs == without_start.outputs:
+            specification = without_start
+        specification.check_fits(network)
+        return specification
+
+    @cached_property
+    def _language(self) -> CounterLanguage:
+        given = self.language
+        if given is None or isinstance(given, CounterLanguage):
+            return given or SEMI_DYCK1
+        if isinstance(given, os.PathLike):
+            return read_language(Path(given))
+        name = str(given).strip()
+        if name.lower() in BUILT_IN:
+            return language_named(name)
+        if Path(name).suffix:
+            return read_language(Path(name))
+        raise InputError(f"unknown language {abridged(given)}: choose from {', '.join(BUILT_IN)}, or name a .toml file")
+
+    @property
+    def _readout(self) -> tuple[str | None, tuple[str, ...]]:
+        """The kind, and the order of the classes."""
+        if self.readout is None:
+            return None, CLASSES
+        name, colon, order = str(self.readout).partition(":")
+        if name.strip().lower() != "classes":
+            return one_of("readout", self.readout, READOUTS), CLASSES
+        classes = tuple(each.strip().lower() for each in order.split(","))
+        if not colon or sorted(classes) != sorted(CLASSES):
+            raise InputError(
+                f"cannot read the readout {abridged(self.readout)}: name each of the three classes once, "
+                f"in the order of the network's outputs, like {_CLASSES_EXAMPLE}"
+            )
+        return "classes", classes
+
+    @property
+    def _cutoff(self) -> Fraction | None:
+        """A Python float stands for the decimal that it prints as, so 0.005 is 1/200 here too."""
+        if self.cutoff is None:
+            return None
+        try:
+            cutoff = parse_rational(str(self.cutoff))
+        except InputError as error:
+            raise InputError(f"in --cutoff: {error}") from None
+        if not 0 < cutoff < 1:
+            raise InputError(f"--cutoff {abridged(self.cutoff)} must lie between 0 and 1, like 0.005")
+        return cutoff
+
+    def _check_softmax(self, readout: str) -> None:
+        if (self.softmax or self.cutoff is not None) and readout != "next":
+            raise InputError("--softmax and --cutoff go with --readout next: pass that, or leave them out")
+        if self.softmax and self.cutoff is None:
+            raise InputError("--softmax needs the probability above which a token is predicted, like --cutoff 0.005")
+        if self.cutoff is not None and not self.softmax:
+            raise InputError("--cutoff is for softmax outputs: pass --softmax too. A sigmoid is on from 1/2")
+
+
+def _implied_readout(network: Network) -> str:
+    for name, count in OUTPUTS.items():
+        if count == network.outputs:
+            return name
+    raise InputError(
+        f"the network has {network.outputs} outputs, and nothing says what they mean: pass --readout "
+        f"{_CLASSES_EXAMPLE} in their order, --readout next for one a token, or --readout zero for the hidden state"
+    )
+
+
+def _predicts(settings: Mapping[str, str]) -> bool:
+    return settings.get("readout", "").strip().lower() == "next" or "cutoff" in settings
+
+
+def _stored_language(value: str) -> CounterLanguage:
+    """A model may hold a machine's text. It may not name a file: only the user chooses what is opened."""
+    if "=" not in value:
+        if Path(value).suffix:
+            raise InputError(f"the model names the language file {abridged(value)}: pass its path with --language")
+        return language_named(value)
+    try:
+        return parse_language("the model's own machine", value)
+    except InputError as error:
+        raise InputError(f"in the model's language: {error}") from None
+
+
+def _stored_switch(value: str) -> bool:
+    return one_of("value of softmax", value, ("true", "false")) == "true"
+
+
+_SETTING_READERS: dict[str, Any] = {"language": _stored_language, "softmax": _stored_switch}
