@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from formal.arithmetic import Arithmetic
 from formal.cell import decide as one_cell
@@ -12,6 +13,14 @@ from formal.network import Network
 from formal.specification import Specification
 from formal.verdicts import Progress, Refuted, Verdict
 from formal.words import Word
+
+if TYPE_CHECKING:
+    from neural.stepper import TorchStepper
+
+DEVICES = ("auto", "cpu", "cuda")
+
+_UNITS_WORTH_A_GPU = 64
+"""Below this, a step is a few small products, and copying the states would cost more than computing them."""
 
 
 def decide(
@@ -26,7 +35,7 @@ def decide(
         return one_cell.decide(Problem.of(network, specification, arithmetic), deadline, progress)
     from formal.networks import decide as any_network
 
-    return any_network.decide(network, specification, arithmetic, deadline, progress=progress)
+    return any_network.decide(network, specification, arithmetic, deadline, progress, _stepper(network, device))
 
 
 def failures(
@@ -36,10 +45,25 @@ def failures(
     verdict: Refuted,
     count: int,
     deadline: Deadline,
+    device: str = "cpu",
 ) -> Iterator[Word]:
     """Up to `count` distinct failures, shortest first. The iterator may raise `OutOfTime`."""
     if is_one_cell_problem(network, specification):
         return islice(listing.failures(Problem.of(network, specification, arithmetic), verdict, deadline), count)
+    if count == 1:
+        return iter([verdict.word])
     from formal.networks.listing import failures as of_any_network
 
-    return islice(of_any_network(network, specification, arithmetic, deadline, count, verdict.word), count)
+    stepper = _stepper(network, device)
+    return islice(of_any_network(network, specification, arithmetic, verdict.word, deadline, stepper), count)
+
+
+def _stepper(network: Network, device: str) -> "TorchStepper | None":
+    """None leaves the search to NumPy."""
+    if device == "cpu" or (device == "auto" and sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU):
+        return None
+    import torch
+
+    from neural.stepper import TorchStepper
+
+    return TorchStepper(network, "cuda") if device == "cuda" or torch.cuda.is_available() else None

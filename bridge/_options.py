@@ -37,11 +37,14 @@ class Options:
     end: str | None = None
     softmax: bool | None = None
     cutoff: str | float | Fraction | None = None
+    head_activation: str | None = None
 
     def __post_init__(self) -> None:
         _ = self._language, self._readout, self._cutoff  # A mistake shows before any model is read.
         if self.activation is not None:
             one_of("activation", self.activation, ACTIVATIONS)
+        if self.head_activation is not None:
+            one_of("head activation", self.head_activation, ACTIVATIONS)
         if not isinstance(self.softmax, bool | None):
             raise InputError(f"softmax is True or False, not {abridged(self.softmax)}")
 

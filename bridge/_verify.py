@@ -3,25 +3,29 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from bridge._engines import DEVICES, decide, failures
 from bridge._model import Model, Options, load
 from bridge._replay import Replayer
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.diagnosis import diagnose
 from bridge._reports.findings import Findings, Precision
+from bridge._reports.mistake import Mistake
 from bridge._reports.report import Report
+from bridge._watch import Watch
 from formal.arithmetic import FLOAT32, Arithmetic, FloatFormat, arithmetic_named
-from formal.cell.decide import decide
 from formal.cell.outcome import outcome
-from formal.cell.problem import Problem, exact_cell
+from formal.cell.problem import Problem, exact_cell, is_one_cell_problem
 from formal.cell.search.bracketing import search
-from formal.cell.search.listing import failures
 from formal.deadline import Deadline
-from formal.errors import InputError, abridged
+from formal.errors import InputError, abridged, one_of
 from formal.specification import Specification
 from formal.verdicts import Proved, Refuted, Unknown, Verdict
+from formal.words import Word
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,13 +36,11 @@ DEFAULT_TIMEOUT = 30.0
 _PRECISION_SECONDS = 5.0
 _PRECISION_SWEEP = 10_000
 
-_NOT_ONE_CELL = "sinc decides networks of one ReLU cell, and this is not one"
-
 
 def verify(
     model: "str | os.PathLike[str] | Mapping[str, Any] | nn.Module",
     *,
-    language: str | None = None,
+    language: str | os.PathLike[str] | None = None,
     readout: str | None = None,
     activation: str | None = None,
     arithmetic: str = "real",
@@ -48,6 +50,11 @@ def verify(
     encoding: str | Iterable[Iterable[object]] | None = None,
     ignore: Sequence[str] = (),
     roles: Mapping[str, str] | None = None,
+    end: str | None = None,
+    softmax: bool | None = None,
+    cutoff: str | float | Fraction | None = None,
+    head_activation: str | None = None,
+    device: str = "auto",
 ) -> Report:
     """Prove that a network counts on strings of every length, or find a string on which it fails.
 
@@ -55,9 +62,14 @@ def verify(
     `sinc verify`. Raises `InputError` if the model or an option cannot be used.
     """
     names = (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    options = Options(language, readout, activation, tokens, start, encoding, names, dict(roles or {}))
-    chosen, seconds = arithmetic_named(arithmetic), checked_timeout(timeout)
-    return verify_model(load(model, options), chosen, Deadline.after(seconds))
+    reading = (activation, tokens, start, encoding, names, dict(roles or {}))
+    options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+    chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
+    return verify_model(load(model, options), chosen, Deadline.after(seconds), device)
+
+
+def checked_device(name: str) -> str:
+    return one_of("device", name, DEVICES)
 
 
 def checked_timeout(seconds: float) -> float:
@@ -66,37 +78,47 @@ def checked_timeout(seconds: float) -> float:
     return seconds
 
 
-def verify_model(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Report:
+def verify_model(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str = "cpu") -> Report:
+    return Report(examine(model, arithmetic, deadline, device))
+
+
+def examine(
+    model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str = "cpu", watch: Watch | None = None
+) -> Findings:
     specification = model.specification()
-    if not model.network.is_one_relu_cell:
-        return Report(Findings(model, specification, arithmetic, Unknown(0, _NOT_ONE_CELL)))
-    problem = Problem.of(model.network, specification, arithmetic)
-    verdict = decide(problem, deadline)
-    cell = exact_cell(model.network, specification)
-    counterexample = in_runtime = ending = precision = None
+    verdict = _decided(model, arithmetic, deadline, device, watch)
+    if watch and watch.interrupted:
+        deadline = Deadline.after(0)
+    findings = Findings(model, specification, arithmetic, verdict)
     if isinstance(verdict, Refuted):
         replayer = Replayer(model, specification, arithmetic)
         counterexample = replayer.replayed(verdict.word, verdict.shortest, deadline)
-        if counterexample.replay == "differs":
-            in_runtime = replayer.runtime_failure(deadline)
-        ending = outcome(problem, verdict.word)
+        in_runtime = replayer.runtime_failure(deadline) if counterexample.replay == "differs" else None
+        findings = replace(findings, counterexample=counterexample, runtime_counterexample=in_runtime)
+    if is_one_cell_problem(model.network, specification):
+        return _with_the_cell(findings, deadline)
+    if isinstance(verdict, Refuted):
+        mistake = Mistake.at_end_of(verdict.word, specification, verdict.said)
+        return replace(findings, mistake=mistake, diagnosis=(mistake.symptom(),))
+    return findings
+
+
+def _decided(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str, watch: Watch | None) -> Verdict:
+    run = partial(decide, model.network, model.specification(), arithmetic, deadline, device=device)
+    return watch.over(run) if watch else run()
+
+
+def _with_the_cell(findings: Findings, deadline: Deadline) -> Findings:
+    """One cell's weights explain its verdict."""
+    network, specification, verdict = findings.model.network, findings.specification, findings.verdict
+    if isinstance(verdict, Refuted):
+        ending = outcome(Problem.of(network, specification, findings.arithmetic), verdict.word)
+        mistake = Mistake.at_end_of(verdict.word, specification, ending.said)
+        findings = replace(findings, outcome=ending, mistake=mistake)
     elif isinstance(verdict, Proved):
-        precision = _stored_precision(model, specification, deadline)
-    diagnosis = diagnose(model.network, specification, arithmetic, ending)
-    return Report(
-        Findings(
-            model,
-            specification,
-            arithmetic,
-            verdict,
-            cell,
-            counterexample,
-            in_runtime,
-            ending,
-            diagnosis,
-            precision,
-        )
-    )
+        findings = replace(findings, precision=_stored_precision(findings.model, specification, deadline))
+    diagnosis = diagnose(network, specification, findings.arithmetic, findings.outcome)
+    return replace(findings, cell=exact_cell(network, specification), diagnosis=diagnosis)
 
 
 def _stored_precision(model: Model, specification: Specification, deadline: Deadline) -> Precision:
@@ -114,17 +136,18 @@ def _stored_precision(model: Model, specification: Specification, deadline: Dead
 
 
 def list_counterexamples(
-    model: Model, arithmetic: Arithmetic, count: int, deadline: Deadline
-) -> tuple[Verdict, Iterator[Counterexample]]:
-    """The verdict and, if it is a refutation, `count` failures. The iterator may raise `OutOfTime`."""
+    model: Model, arithmetic: Arithmetic, count: int, deadline: Deadline, device: str, watch: Watch
+) -> tuple[Verdict, Iterator[tuple[Word, Counterexample]]]:
+    """The verdict and, if it is a refutation, up to `count` failures. The iterator may raise `OutOfTime`."""
     specification = model.specification()
-    if not model.network.is_one_relu_cell:
-        return Unknown(0, _NOT_ONE_CELL), iter(())
-    problem = Problem.of(model.network, specification, arithmetic)
     # A search that cannot close would use all the time, and leave none for the list.
-    verdict = decide(problem, deadline.within(deadline.remaining * (0.5 if count > 1 else 1)))
+    verdict = _decided(
+        model, arithmetic, deadline.within(deadline.remaining * (0.5 if count > 1 else 1)), device, watch
+    )
     if not isinstance(verdict, Refuted):
         return verdict, iter(())
+    if watch.interrupted:
+        count, deadline = 1, Deadline.after(0)
     replayer, least = Replayer(model, specification, arithmetic), verdict.correct_up_to + 1
-    words = islice(failures(problem, verdict, deadline), count)
-    return verdict, (replayer.replayed(word, word.length == least, deadline) for word in words)
+    words = failures(model.network, specification, arithmetic, verdict, count, deadline, device)
+    return verdict, ((word, replayer.replayed(word, word.length == least, deadline)) for word in words)

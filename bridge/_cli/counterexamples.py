@@ -1,21 +1,25 @@
 """`sinc counterexamples`."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated
 
 import typer
 
 from bridge._cli import flags
-from bridge._cli.output import Status, note, progress, show_json
+from bridge._cli.output import Status, note, show_json, watched
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports import findings
 from bridge._reports.as_json import SCHEMA
-from bridge._reports.counterexample import Counterexample
-from bridge._verify import DEFAULT_TIMEOUT, checked_timeout, list_counterexamples
+from bridge._reports.counterexample import Counterexample, in_blocks
+from bridge._reports.mistake import signal_names
+from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, list_counterexamples
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline, OutOfTime
+from formal.specification import Specification
 from formal.verdicts import Proved, Unknown
+from formal.words import Word
 
 _LONGEST_LINE = 100_000
 
@@ -26,46 +30,71 @@ def counterexamples(
     cell: flags.Cell = None,
     language: flags.Language = None,
     readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
     arithmetic: flags.Arithmetic = "real",
     activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
     tokens: flags.Tokens = None,
     start: flags.Start = None,
+    end: flags.End = None,
     encoding: flags.Encoding = None,
     ignore: flags.Ignore = None,
     role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
+    device: flags.Device = "auto",
     json: flags.Json = False,
 ) -> None:
     """List distinct strings at whose end the model is wrong, shortest first."""
     with bad_flags():
-        options = Options(language, readout, activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        chosen, seconds = arithmetic_named(arithmetic), checked_timeout(timeout)
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+        chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources([] if model is None else [model], cell)
 
     def run(model: Model) -> Status:
-        with progress(f"Verifying {model.name}"):
-            verdict, found = list_counterexamples(model, chosen, count, Deadline.after(seconds))
+        with watched(f"Verifying {model.name}") as watch:
+            verdict, found = list_counterexamples(model, chosen, count, Deadline.after(seconds), device, watch)
         if isinstance(verdict, Proved):
             note("There is no counterexample: the model is proved for every length.")
         elif isinstance(verdict, Unknown):
             note(f"No counterexample is known: {verdict.reason}.")
-        _print_counterexamples(found, json)
+        else:
+            _print_counterexamples(found, model.specification(), count, json)
         return Status[findings.name_of(verdict).upper()]
 
     for_each(sources, options, json, run)
 
 
-def _print_counterexamples(found: Iterator[Counterexample], json: bool) -> None:
-    printed = differing = 0
+def _print_counterexamples(
+    found: Iterator[tuple[Word, Counterexample]], specification: Specification, count: int, json: bool
+) -> None:
+    printed, differing = 0, []
     try:
-        for each in found:
+        for word, each in found:
             text = each.text() if each.length <= _LONGEST_LINE else None
             if json:
-                show_json({"schema": SCHEMA, "string": text, **each.to_dict()})
+                labels = _labels(word, specification) if text else None
+                lesson = {"string": text, "signals": signal_names(specification), "labels": labels}
+                show_json({"schema": SCHEMA, **lesson, **each.to_dict()})
             else:
-                print(text or each, flush=True)
-            printed, differing = printed + 1, differing + (each.replay == "differs")
+                print(text or in_blocks(each.blocks, specification.alphabet.tokens), flush=True)
+            printed += 1
+            differing += [each.replay_runtime] * (each.replay == "differs")
+        if printed < count:
+            note(f"The search found only {printed} string(s).")
     except OutOfTime:
         note(f"The time limit ended the list after {printed} string(s): raise --timeout for more.")
+    except KeyboardInterrupt:
+        note(f"Ctrl-C ended the list after {printed} string(s).")
     if differing:
-        note(f"Rounding makes PyTorch right on {differing} of these. For its own failures, pass its --arithmetic.")
+        note(
+            f"Rounding makes {differing[0]} right on {len(differing)} of these. "
+            "For its own failures, pass its --arithmetic."
+        )
+
+
+def _labels(word: Word, specification: Specification) -> list[list[int] | None]:
+    """The right signals after each token, as 0 and 1."""
+    after_each_token = islice(specification.language.machine.computation(word), 1, None)
+    return [[*map(int, signals)] if signals else None for signals in map(specification.expected, after_each_token)]

@@ -13,9 +13,13 @@ def inspect(
     cell: flags.Cell = None,
     language: flags.Language = None,
     readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
     activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
     tokens: flags.Tokens = None,
     start: flags.Start = None,
+    end: flags.End = None,
     encoding: flags.Encoding = None,
     ignore: flags.Ignore = None,
     role: flags.Role = None,
@@ -23,7 +27,8 @@ def inspect(
 ) -> None:
     """Show what is read from each model, and how."""
     with bad_flags():
-        options = Options(language, readout, activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
         sources = named_sources(models or [], cell)
 
     def run(model: Model) -> Status:

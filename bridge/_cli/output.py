@@ -9,6 +9,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from bridge._watch import Watch
+from formal.verdicts import Proved, Refuted, Verdict
+
 
 class Status(IntEnum):
     """From worst to best. 1 is left to crashes, so that none reads as a verdict."""
@@ -44,11 +47,18 @@ def note(text: str) -> None:
 
 
 @contextmanager
-def progress(text: str) -> Iterator[None]:
-    """A spinner, on a terminal only."""
+def watched(text: str) -> Iterator[Watch]:
+    """On a terminal, a spinner with the best result so far."""
     console = Console(stderr=True)
     if not console.is_terminal:
-        yield
+        yield Watch(lambda _: None)
         return
-    with console.status(_plain(text)):
-        yield
+    with console.status(_plain(text)) as status:
+        yield Watch(lambda verdict: status.update(_plain(f"{text}: {_so_far(verdict)}")))
+
+
+def _so_far(verdict: Verdict) -> str:
+    if isinstance(verdict, Proved):
+        return "proved"
+    failure = f"wrong at {verdict.word.length:,}" if isinstance(verdict, Refuted) else "no failure yet"
+    return f"right up to length {verdict.correct_up_to:,}, {failure} (Ctrl-C stops here)"

@@ -11,6 +11,13 @@ from bridge._reports.as_json import error_as_json
 from formal.errors import InputError
 
 
+class Interrupted(Exception):
+    """Ctrl-C ended a model's search, and its result so far has been shown."""
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
 @contextmanager
 def bad_flags() -> Iterator[None]:
     try:
@@ -27,11 +34,17 @@ def named_sources(paths: list[str], cell: str | None) -> list[object]:
 
 
 def for_each(sources: list[object], options: Options, json: bool, run: Callable[[Model], Status]) -> None:
-    """A bad source is reported, and the others still run."""
+    """A bad source is reported, and the others still run. Those that Ctrl-C leaves out count as unknown."""
     statuses = []
     for source in sources:
         try:
             statuses.append(run(load(source, options)))
+        except Interrupted as interruption:
+            statuses.append(interruption.status)
+            if left := len(sources) - len(statuses):
+                note(f"Ctrl-C left {left} model(s) unverified.")
+                statuses.append(Status.UNKNOWN)
+            break
         except InputError as error:
             statuses.append(Status.BAD_INPUT)
             note(f"error: {name_of(source)[:200]}: {error}")

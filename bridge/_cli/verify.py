@@ -1,10 +1,11 @@
 """`sinc verify`."""
 
 from bridge._cli import flags
-from bridge._cli.output import Status, progress, show, show_json
-from bridge._cli.sources import bad_flags, for_each, named_sources
+from bridge._cli.output import Status, show, show_json, watched
+from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
-from bridge._verify import DEFAULT_TIMEOUT, checked_timeout, verify_model
+from bridge._reports.report import Report
+from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
 
@@ -14,29 +15,39 @@ def verify(
     cell: flags.Cell = None,
     language: flags.Language = None,
     readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
     arithmetic: flags.Arithmetic = "real",
     activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
     tokens: flags.Tokens = None,
     start: flags.Start = None,
+    end: flags.End = None,
     encoding: flags.Encoding = None,
     ignore: flags.Ignore = None,
     role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
+    device: flags.Device = "auto",
     json: flags.Json = False,
 ) -> None:
     """Prove that each model counts, or show the shortest string on which it fails."""
     with bad_flags():
-        options = Options(language, readout, activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        chosen, seconds = arithmetic_named(arithmetic), checked_timeout(timeout)
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+        chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
 
     def run(model: Model) -> Status:
-        with progress(f"Verifying {model.name}"):
-            report = verify_model(model, chosen, Deadline.after(seconds))
+        with watched(f"Verifying {model.name}") as watch:
+            findings = examine(model, chosen, Deadline.after(seconds), device, watch)
+        report = Report(findings)
         if json:
             show_json(report.to_dict())
         else:
             show(str(report) + "\n" * (len(sources) > 1))
-        return Status[report.verdict.upper()]
+        status = Status[report.verdict.upper()]
+        if watch.interrupted:
+            raise Interrupted(status)
+        return status
 
     for_each(sources, options, json, run)

@@ -6,8 +6,10 @@ from typing import Any
 
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.findings import Findings, Precision, bound_of, name_of
+from bridge._reports.inspection import reading
+from bridge._reports.mistake import Mistake, signal_names
 from formal.cell.reals.cell import Cell
-from formal.verdicts import Unknown, Verdict
+from formal.verdicts import Basis, Unknown, Verdict
 
 SCHEMA = 1
 
@@ -19,9 +21,12 @@ def as_json(findings: Findings) -> dict[str, Any]:
         "schema": SCHEMA,
         "model": findings.model.name,
         "language": findings.specification.language.name,
-        "readout": findings.specification.readout,
+        "readout": findings.specification.readout_name,
         "arithmetic": findings.arithmetic.name,
+        **reading(findings.specification),
         **verdict,
+        "basis": _basis(findings.verdict.basis),
+        "mistake": _mistake(findings.mistake) if findings.mistake else None,
         "runtime_counterexample": _optional(findings.runtime_counterexample),
         "cics": _conditions(cell) if cell else None,
         "diagnosis": [symptom._asdict() for symptom in findings.diagnosis],
@@ -46,6 +51,16 @@ def _verdict(verdict: Verdict, counterexample: Counterexample | None) -> dict[st
             "length": str(counterexample.length) if counterexample else None,
         },
     }
+
+
+def _basis(basis: Basis | None) -> dict[str, Any] | None:
+    if basis is None:
+        return None
+    return {"method": basis.method, "error_model": basis.error_model, "details": list(basis.details)}
+
+
+def _mistake(mistake: Mistake) -> dict[str, Any]:
+    return {"signals": signal_names(mistake.specification), "expected": [*mistake.expected], "said": [*mistake.said]}
 
 
 def _precision(precision: Precision) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from bridge._reports.counterexample import Counterexample
-from bridge._reports.findings import Findings, Precision, name_of
-from bridge._reports.inspection import condition_lines, wiring
+from bridge._reports.counterexample import Counterexample, in_blocks
+from bridge._reports.findings import Findings, Precision, bound_of, name_of
+from bridge._reports.inspection import condition_lines, marker_lines, wiring
 from formal.arithmetic import FloatFormat
-from formal.verdicts import Proved, Refuted, Unknown
+from formal.rationals import approximately
+from formal.verdicts import Basis, Proved, Refuted, Unknown
 
 _WRITTEN_OUT = 40
 _MOST_BLOCK_CHARACTERS = 400
@@ -17,7 +18,8 @@ def as_text(findings: Findings) -> str:
         [_headline(findings)],
         [f"  {line}" for line in _cell(findings)],
         list(_verdict(findings)),
-        list(_precision(findings.precision)) if findings.precision else [],
+        list(_basis(findings.verdict.basis, findings)) if findings.verdict.basis else [],
+        list(_precision(findings.precision, findings.specification.alphabet.tokens)) if findings.precision else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -25,7 +27,10 @@ def as_text(findings: Findings) -> str:
 def _headline(findings: Findings) -> str:
     claim = {Proved: "counts", Refuted: "does not count", Unknown: "is not decided"}[type(findings.verdict)]
     specification = findings.specification
-    setting = f"{specification.language.title}, readout {specification.readout}, {findings.arithmetic.name} arithmetic"
+    readout = specification.readout_name
+    if specification.cutoff is not None:
+        readout += f", softmax above {approximately(specification.cutoff)}"
+    setting = f"{specification.language.title}, readout {readout}, {findings.arithmetic.name} arithmetic"
     return f"{name_of(findings.verdict).upper()}  {findings.model.name} {claim} ({setting})"
 
 
@@ -35,6 +40,8 @@ def _cell(findings: Findings) -> Iterator[str]:
         yield from condition_lines(findings.cell)
     if not findings.cell or network.embedding is not None or network.projection:
         yield f"Read as {wiring(model)}."
+    if not findings.cell:
+        yield from marker_lines(findings.specification)
     if ignored := [key for key, (_, use) in model.assembly.uses.items() if use == "ignored"]:
         yield f"Left out: {', '.join(ignored)}."
     has_sums = network.layers[0].from_input.inputs > 1 and (network.embedding is not None or network.projection)
@@ -44,44 +51,56 @@ def _cell(findings: Findings) -> Iterator[str]:
 
 def _verdict(findings: Findings) -> Iterator[str]:
     verdict, counterexample = findings.verdict, findings.counterexample
+    tokens = findings.specification.alphabet.tokens
     if isinstance(verdict, Proved):
-        exactly = findings.cell is not None and not findings.cell.h0
+        if findings.cell is None:
+            yield "Right on every string of every length."
+            return
+        exactly = not findings.cell.h0
         relation = "is always a times the count" if exactly else "stays between a * count and a * count + h0"
         yield f"Right on every string of every length: the state {relation}."
         return
-    yield from _bracket(verdict, counterexample)
+    yield from _bracket(verdict, counterexample, tokens)
     yield from (f"  {symptom.text}" for symptom in findings.diagnosis)
     if counterexample:
         yield f"  {_replay(counterexample)}"
     if other := findings.runtime_counterexample:
         yield f"In {other.replay_arithmetic} it fails at length {other.length:,}:"
-        yield f"  {_string(other)}"
+        yield f"  {_string(other, tokens)}"
         yield f"  {_replay(other)}"
     elif counterexample and counterexample.replay == "differs":
         yield "  No string that fails there turned up within the time limit."
 
 
-def _bracket(verdict: Refuted | Unknown, counterexample: Counterexample | None) -> Iterator[str]:
+def _bracket(verdict: Refuted | Unknown, counterexample: Counterexample | None, tokens: str) -> Iterator[str]:
     right = f"Right on every string up to length {verdict.correct_up_to:,}. " if verdict.correct_up_to else ""
     if isinstance(verdict, Unknown):
         yield f"{right}Not decided: {verdict.reason}."
     elif counterexample:
         label = "Shortest failure" if verdict.shortest else "Best failure known (a shorter one may exist)"
         yield f"{right}{label}, length {counterexample.length:,}:"
-        yield f"  {_string(counterexample)}"
+        yield f"  {_string(counterexample, tokens)}"
 
 
-def _precision(precision: Precision) -> Iterator[str]:
+def _basis(basis: Basis, findings: Findings) -> Iterator[str]:
+    if bound_of(findings.verdict) != 0:
+        yield f"{'Proved' if isinstance(findings.verdict, Proved) else 'The bound is proved'} by {basis.method}."
+        yield from (f"  {line}" for line in basis.details)
+    if basis.error_model:
+        yield f"Error model: {basis.error_model}"
+
+
+def _precision(precision: Precision, tokens: str) -> Iterator[str]:
     yield f"In {precision.format.name} it gives out, as every finite format must."
-    yield from _bracket(precision.verdict, precision.counterexample)
+    yield from _bracket(precision.verdict, precision.counterexample, tokens)
     if precision.counterexample and precision.counterexample.replay != "skipped":
         yield f"  {_replay(precision.counterexample)}"
 
 
-def _string(counterexample: Counterexample) -> str:
+def _string(counterexample: Counterexample, tokens: str) -> str:
     if counterexample.length <= _WRITTEN_OUT:
         return counterexample.text()
-    blocks = str(counterexample)
+    blocks = in_blocks(counterexample.blocks, tokens)
     if len(blocks) <= _MOST_BLOCK_CHARACTERS or len(counterexample.blocks) <= 4:
         return blocks
     shown = blocks[:_MOST_BLOCK_CHARACTERS].rsplit(" ", 1)[0]
@@ -89,7 +108,8 @@ def _string(counterexample: Counterexample) -> str:
 
 
 def _replay(counterexample: Counterexample) -> str:
+    runtime = counterexample.replay_runtime
     if counterexample.replay == "confirmed":
-        return f"PyTorch agrees, in {counterexample.replay_arithmetic}."
-    lead = "PyTorch differs" if counterexample.replay == "differs" else "Not replayed in PyTorch"
+        return f"{runtime} agrees, in {counterexample.replay_arithmetic}."
+    lead = f"{runtime} differs" if counterexample.replay == "differs" else f"Not replayed in {runtime}"
     return f"{lead}: {counterexample.replay_reason}."

@@ -13,7 +13,7 @@ class Counterexample:
     """A string at whose last token the network is wrong.
 
     `blocks` holds (pattern, repeats) pairs. `shortest` is true only where that is proved. `replay` is
-    "confirmed", "differs" or "skipped": what PyTorch made of the string in `replay_arithmetic`.
+    "confirmed", "differs" or "skipped": what `replay_runtime` made of the string in `replay_arithmetic`.
     """
 
     blocks: tuple[tuple[str, int], ...]
@@ -21,7 +21,7 @@ class Counterexample:
     replay: str
     replay_arithmetic: str
     replay_reason: str | None
-    runtime: str = "PyTorch"
+    replay_runtime: str = "PyTorch"
 
     @property
     def length(self) -> int:
@@ -42,6 +42,7 @@ class Counterexample:
             "replay": self.replay,
             "replay_arithmetic": self.replay_arithmetic,
             "replay_reason": self.replay_reason,
+            "replay_runtime": self.replay_runtime,
             "exact": {
                 "length": str(self.length),
                 "blocks": [[pattern, str(times)] for pattern, times in self.blocks],
@@ -50,7 +51,13 @@ class Counterexample:
 
     def __str__(self) -> str:
         """The blocks, as in `(^3 )^2 [()]^5`."""
-        return " ".join(
-            pattern if times == 1 else f"{pattern if len(pattern) == 1 else f'[{pattern}]'}^{times}"
-            for pattern, times in self.blocks
-        )
+        return in_blocks(self.blocks, "".join(pattern for pattern, _ in self.blocks))
+
+
+def in_blocks(blocks: tuple[tuple[str, int], ...], tokens: str) -> str:
+    """A repeated pattern is grouped by square brackets or, where those are tokens, by other marks."""
+    left, right = next((marks for marks in ("[]", "{}", "<>") if not set(marks) & set(tokens)), '""')
+    return " ".join(
+        pattern if times == 1 else f"{pattern if len(pattern) == 1 else left + pattern + right}^{times}"
+        for pattern, times in blocks
+    )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bridge._model import Model
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.diagnosis import Symptom
+from bridge._reports.mistake import Mistake
 from formal.arithmetic import Arithmetic, FloatFormat
 from formal.cell.outcome import Outcome
 from formal.cell.reals.cell import Cell
@@ -33,6 +34,7 @@ class Findings:
     outcome: Outcome | None = None
     diagnosis: tuple[Symptom, ...] = ()
     precision: Precision | None = None
+    mistake: Mistake | None = None
 
 
 def name_of(verdict: Verdict) -> str:

@@ -1,15 +1,17 @@
 """What was read from a model, and how."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from bridge._model import Model
 from bridge._options import ACTIVATIONS
-from formal.cell.problem import exact_cell
+from formal.cell.problem import exact_cell, is_one_cell_problem
 from formal.cell.reals.cell import Cell
 from formal.errors import InputError
 from formal.network import Recurrent
 from formal.rationals import approximately
+from formal.specification import Specification
 
 _KINDS = {"relu": "ReLU", "tanh": "tanh", "gru": "GRU", "lstm": "LSTM", "elman": "ReLU or tanh"}
 
@@ -24,9 +26,28 @@ def wiring(model: Model) -> str:
     if network.projection:
         stages.append(f"linear({network.projection.outputs})")
     stages += [f"{_KINDS[_kind(model, layer)]}({layer.units})" for layer in network.layers]
+    for stage in network.hidden:
+        stages += [f"linear({stage.affine.outputs})", _KINDS[stage.activation]]
     if network.head:
         stages.append(f"linear({network.outputs})")
     return " -> ".join(stages)
+
+
+def reading(specification: Specification) -> dict[str, Any]:
+    """How strings are fed and outputs are read, for JSON."""
+    alphabet, cutoff = specification.alphabet, specification.cutoff
+    markers = {"tokens": alphabet.tokens, "start": alphabet.start, "end": alphabet.end}
+    return markers | {"cutoff": None if cutoff is None else str(cutoff)}
+
+
+def marker_lines(specification: Specification) -> Iterator[str]:
+    alphabet = specification.alphabet
+    if alphabet.start is not None:
+        yield f"'{alphabet.start}' is fed before each string."
+    if specification.lead_out:
+        yield f"'{alphabet.end}' is fed after each prefix, and then the readout is read."
+    if specification.readout == "next":
+        yield f"The outputs stand for {' '.join(specification.predicted)}, in this order."
 
 
 def condition_lines(cell: Cell) -> Iterator[str]:
@@ -64,9 +85,10 @@ def inspection(model: Model) -> dict[str, Any]:
     try:
         specification = model.specification()
     except InputError as error:
-        return facts | {"language": None, "readout": None, "tokens": None, "needs": str(error)}
-    names = {"language": specification.language.name, "readout": specification.readout}
-    return facts | names | {"tokens": specification.alphabet.tokens, "needs": None}
+        unknown = dict.fromkeys(("language", "readout", "tokens", "start", "end", "cutoff"))
+        return facts | unknown | {"needs": str(error)}
+    names = {"language": specification.language.name, "readout": specification.readout_name}
+    return facts | names | reading(specification) | {"needs": None}
 
 
 def inspection_as_text(model: Model) -> str:
@@ -79,10 +101,18 @@ def inspection_as_text(model: Model) -> str:
         lines.append(f"  Not weights, so skipped: {', '.join(facts['skipped'])}")
     if facts["needs"]:
         return "\n".join([*lines, "", f"Not ready to verify: {facts['needs']}"])
-    if model.network.is_one_relu_cell:
-        lines += [
-            "",
-            *(f"  {line}" for line in condition_lines(exact_cell(model.network, model.specification()))),
-        ]
-    setting = f"--language {facts['language']} --readout {facts['readout']} --tokens {facts['tokens']!r}"
-    return "\n".join([*lines, "", f"It would be verified with {setting}"])
+    specification = model.specification()
+    if is_one_cell_problem(model.network, specification):
+        notes = list(condition_lines(exact_cell(model.network, specification)))
+    else:
+        notes = list(marker_lines(specification))
+    lines += ["", *(f"  {line}" for line in notes)] if notes else []
+    return "\n".join([*lines, "", f"It would be verified with {_as_flags(specification)}"])
+
+
+def _as_flags(specification: Specification) -> str:
+    alphabet, cutoff = specification.alphabet, specification.cutoff
+    flags = [f"--language {shlex.quote(specification.language.name)} --readout {specification.readout_name}"]
+    named = (("--tokens", alphabet.tokens), ("--start", alphabet.start), ("--end", alphabet.end))
+    flags += [f"{flag} {shlex.quote(value)}" for flag, value in named if value is not None]
+    return " ".join(flags if cutoff is None else [*flags, f"--softmax --cutoff {cutoff}"])
