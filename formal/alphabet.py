@@ -60,7 +60,7 @@ class Alphabet:
         free = "".join(token for token in self.tokens if token not in (self.start, self.end))
         chosen = self._by_meaning(free) or free
         moved = any(token in self.letters and token != own for token, own in zip(chosen, self.letters, strict=False))
-        if len(chosen) != len(self.letters) or (moved and not self._is_brackets):
+        if len(chosen) != len(self.letters) or (moved and self.letters != OPENER + CLOSER):
             raise InputError(f"cannot tell {self._wanted} in --tokens {abridged(self.tokens)}: {self._remedy}")
         return dict(zip(self.letters, chosen, strict=True))
 
@@ -74,15 +74,11 @@ class Alphabet:
         return [] if self.start is None else [self.tokens.index(self.start)]
 
     def _by_meaning(self, free: str) -> str:
-        if self._is_brackets:
+        if self.letters in ("()", "()[]"):
             pairs = "".join(pair for pair in _BRACKETS if set(pair) <= set(free))
             if len(pairs) >= len(self.letters):
                 return pairs
         return self.letters if set(self.letters) <= set(free) else ""
-
-    @property
-    def _is_brackets(self) -> bool:
-        return self.letters in ("()", "()[]")
 
     @property
     def _wanted(self) -> str:

@@ -97,12 +97,14 @@ class CounterMachine:
         return self.accepts(self.run(Word.from_text(text)))
 
     def run(self, word: Word) -> Configuration | None:
-        """The last configuration. A block that keeps the control state costs a few steps at any length."""
+        """The last configuration. A block that the machine goes through in a cycle is cheap at any length."""
         configuration: Configuration | None = self.start
         for pattern, times in word.blocks:
+            stride = 0
             while times and configuration is not None:
-                configuration, done = self._repeat(configuration, pattern, times)
-                times -= done
+                stride = min(stride + 1, times)  # A cycle may span several rounds, so try ever more at once.
+                configuration, done = self._repeat(configuration, pattern * stride, times // stride)
+                times -= done * stride
         return configuration
 
     def _computation_from(
