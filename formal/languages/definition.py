@@ -27,7 +27,7 @@ def read_language(path: Path) -> CounterLanguage:
     try:
         return parse_language(str(path), _text_of(path))
     except InputError as error:
-        raise InputError(f"in the language file {abridged(str(path))}: {error}") from None
+        raise InputError(f"in the language file {str(path)[:200]}: {error}") from None
 
 
 def parse_language(name: str, text: str) -> CounterLanguage:
@@ -83,7 +83,7 @@ def _table(what: str, value: object, keys: Collection[str], required: Iterable[s
             raise InputError(f"{what} gives {key} twice: keep one")
         fields[key] = entry
     if missing := [key for key in required if key not in fields]:
-        raise InputError(f"{what} lacks {' and '.join(missing)}: add {'them' if missing[1:] else 'it'}")
+        raise InputError(f"{what} lacks {', '.join(missing)}: add {'them' if missing[1:] else 'it'}")
     return fields
 
 
