@@ -9,6 +9,7 @@ from bridge._options import ACTIVATIONS, Options
 from bridge._readers.assemble import Assembly, assemble
 from bridge._readers.checkpoints import unwrap
 from bridge._readers.files import read_file
+from bridge._readers.fit import check_agrees
 from bridge._readers.stored import Stored
 from bridge._readers.typed import read_cell, read_encoding
 from formal.errors import InputError, one_of
@@ -49,7 +50,9 @@ class Model:
                 "a ReLU and a tanh RNN have the same keys, and nothing here says which this is: "
                 "pass --activation relu or --activation tanh"
             )
-        return self.options.specification(self.network, self.stored.threshold, self.stored.opener_first)
+        specification = self.options.specification(self.network, self.stored.threshold, self.stored.opener_first)
+        check_agrees(self.stored, specification)
+        return specification
 
 
 def name_of(source: object) -> str:
@@ -69,14 +72,15 @@ def load(source: object, options: Options) -> Model:
     options = options.with_settings(stored.settings)
     encoding = None if options.encoding is None else read_encoding(options.encoding)
     elman = ACTIVATIONS[stated.pop() if stated else "tanh"]
-    return Model(name_of(source), stored, assemble(stored, elman, options.ignore, options.roles, encoding), options)
+    assembly = assemble(stored, elman, options.ignore, options.roles, encoding, options.head_activation)
+    return Model(name_of(source), stored, assembly, options)
 
 
 def _read(source: object, options: Options) -> Stored:
     if isinstance(source, TypedCell):
         return read_cell(source.text)
     if isinstance(source, str | os.PathLike):
-        return read_file(Path(source))
+        return read_file(Path(source), options.ignore)
     if isinstance(source, Mapping):
         return unwrap("state dict", source)
     from torch import nn

@@ -93,7 +93,7 @@ def examine(
     if isinstance(verdict, Refuted):
         replayer = Replayer(model, specification, arithmetic)
         counterexample = replayer.replayed(verdict.word, verdict.shortest, deadline)
-        in_runtime = replayer.runtime_failure(deadline) if counterexample.replay == "differs" else None
+        in_runtime = replayer.runtime_failure(verdict, deadline) if counterexample.replay == "differs" else None
         findings = replace(findings, counterexample=counterexample, runtime_counterexample=in_runtime)
     if is_one_cell_problem(model.network, specification):
         return _with_the_cell(findings, deadline)

@@ -7,3 +7,6 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=20_000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# Keras reads this when it is imported, and its default backend is not among the dependencies.
+os.environ["KERAS_BACKEND"] = "torch"

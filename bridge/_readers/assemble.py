@@ -3,27 +3,52 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from bridge._readers.recurrent import affine, build_layer, find_layers, with_initial_states
-from bridge._readers.roles import ROLES, Dense, plausible_roles, wire
-from bridge._readers.stored import Stored, is_under, listed
+from bridge._readers.roles import REMEDY, ROLES, Dense, plausible_roles, wire
+from bridge._readers.stages import ACTIVATIONS, network_of
+from bridge._readers.stored import Stored, Uses, is_under, listed
 from bridge._readers.values import exact_tensors
 from formal.errors import InputError, one_of
-from formal.network import Kind, Network, Recurrent, Tensor
+from formal.network import Activation, Hidden, Kind, Network, Recurrent, Tensor
 
 _WEIGHT = re.compile(r"(?:(?P<name>.*)[._/])?weight", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Assembly:
-    """The network, and for each tensor of the source its shape and what it was taken for."""
-
     network: Network
-    uses: Mapping[str, tuple[tuple[int, ...], str]]
+    uses: Uses
 
 
 def assemble(
-    stored: Stored, elman: Kind, ignore: Sequence[str], roles: Mapping[str, str], encoding: Tensor | None
+    stored: Stored,
+    elman: Kind,
+    ignore: Sequence[str],
+    roles: Mapping[str, str],
+    encoding: Tensor | None,
+    head_activation: str | None = None,
+) -> Assembly:
+    between = None if head_activation is None else one_of("head activation", head_activation, ACTIVATIONS)
+    if stored.stages:
+        assembly = Assembly(*network_of(stored.stages, encoding))
+    else:
+        assembly = _by_names(stored, elman, ignore, roles, encoding, between)
+    said = [stage.activation for stage in assembly.network.hidden]
+    for name in filter(None, [*said, stored.settings.get("head_activation")]):
+        if between not in (None, one_of("head activation", name, ACTIVATIONS)):
+            raise InputError(f"the model says that its head applies {name}: leave out --head-activation")
+    return assembly
+
+
+def _by_names(
+    stored: Stored,
+    elman: Kind,
+    ignore: Sequence[str],
+    roles: Mapping[str, str],
+    encoding: Tensor | None,
+    between: str | None,
 ) -> Assembly:
     uses = dict.fromkeys(_ignored(stored, ignore), "ignored")
     tensors, stored_as = exact_tensors({key: value for key, value in stored.tensors.items() if key not in uses})
@@ -35,13 +60,33 @@ def assemble(
     if not dense and encoded not in (None, inputs):
         raise InputError(f"--encoding has vectors of size {encoded}, and the network takes {inputs} input(s)")
     candidates = _candidates(dense, tensors, first_recurrent, stored, roles)
-    parts = {}
+    parts, heads = {}, {}
     for layer, role in wire(candidates, inputs, layers[-1].units, encoded):
         parts[role] = affine(tensors, *dense[layer.name])
+        if role == "head":
+            heads[layer.name] = parts[role]
         uses |= {key: role for key in dense[layer.name] if key}
     embedding = parts["embedding"].weight if "embedding" in parts else encoding
-    network = Network(tuple(layers), embedding, parts.get("input"), parts.get("head"), stored_as)
+    hidden = tuple(map(Hidden, heads.values(), _head_activations(list(heads), stored.joints, between)))
+    network = Network(tuple(layers), embedding, parts.get("input"), parts.get("head"), stored_as, hidden)
     return Assembly(network, {key: (tuple(value.shape), uses[key]) for key, value in stored.tensors.items()})
+
+
+def _head_activations(heads: list[str], joints: Mapping[tuple[str, str], str], given: str | None) -> list[Activation]:
+    """What lies between each two layers of the head: as the source says, or else as the user does."""
+    for pair, between in joints.items():
+        if pair not in pairwise(heads) or between not in ACTIVATIONS:
+            raise InputError(
+                f"the module has {listed(pair)} in a row, with {between} between them: sinc reads linear layers "
+                "in a row only in the head, with one ReLU or Tanh between each two"
+            )
+    names = [joints.get(pair, given) for pair in pairwise(heads)]
+    if None in names:
+        raise InputError(
+            f"{listed(heads)} look like a head of several layers, and nothing here says what lies between them: "
+            f"if they are, pass --head-activation relu or --head-activation tanh. {REMEDY}"
+        )
+    return [ACTIVATIONS[name] for name in names if name]
 
 
 def _ignored(stored: Stored, ignore: Sequence[str]) -> list[str]:

@@ -43,7 +43,7 @@ def unwrap(format: str, checkpoint: object) -> Stored:
     for path, value in entries:
         key = ".".join(path)
         at_home = any(path[: len(home)] == home for home in homes)
-        if key == "activation" and _is_text(value):
+        if key in ("activation", "head_activation") and _is_text(value):
             settings[key] = str(value)
         elif _is_weight(key, value, at_home):
             if key in tensors:

@@ -2,23 +2,32 @@
 
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from bridge._readers.checkpoints import unwrap
-from bridge._readers.stored import EXPORT, MAX_FILE_BYTES, SETTINGS, Stored
+from bridge._readers.stored import MAX_FILE_BYTES, SETTINGS, Stored
 from bridge._readers.typed import read_json
 from formal.errors import InputError
 
 
-def read_file(path: Path) -> Stored:
+def read_file(path: Path, ignore: Sequence[str] = ()) -> Stored:
     """A suffix that is not known, such as `.ckpt`, `.bin` or `.pth.tar`, means a PyTorch file."""
     suffix = path.suffix.lower()
-    if suffix in (".onnx", ".keras", ".h5"):
-        raise InputError(f"sinc does not read {suffix} files: save the weights from PyTorch, with {EXPORT}")
-    kind, read = _READERS.get(suffix, ("PyTorch", _read_pytorch))
+    if suffix in (".h5", ".hdf5"):
+        raise InputError(f"sinc does not read {suffix} files: load it in Keras 3, then model.save('model.keras')")
+    readers: dict[str, tuple[str, Callable[[Path], Stored]]] = {
+        ".json": ("JSON", read_json),
+        ".keras": ("Keras", _read_keras),
+        ".npz": ("npz", _read_npz),
+        ".onnx": ("ONNX", partial(_read_onnx, ignore=ignore)),
+        ".safetensors": ("safetensors", _read_safetensors),
+    }
+    kind, read = readers.get(suffix, ("PyTorch", _read_pytorch))
     try:
         _check_is_whole(path)
     except FileNotFoundError:
@@ -34,7 +43,8 @@ def read_file(path: Path) -> Stored:
         detail = (str(error).strip().split(". ")[0].splitlines() or [type(error).__name__])[0]
         raise InputError(
             f"not a whole {kind} file ({detail[:120]}): it is cut short, damaged or in another format. Copy or "
-            "save it again; sinc goes by the suffix, and reads .pt, .pth, .ckpt, .safetensors, .npz and .json"
+            "save it again; sinc goes by the suffix, and reads .pt, .pth, .ckpt, .safetensors, .npz, .json, .onnx "
+            "and .keras"
         ) from error
 
 
@@ -88,12 +98,27 @@ def _read_safetensors(path: Path) -> Stored:
     version = metadata.get("sinc_format")
     if version not in (None, "1"):
         raise InputError(f"the file has sinc_format {version!r}, and this sinc reads 1: upgrade sinc")
-    known = SETTINGS if version else ("activation",)
+    known = SETTINGS if version else ("activation", "head_activation")
     return Stored("safetensors", tensors, {key: metadata[key] for key in known if key in metadata})
 
 
-_READERS: dict[str, tuple[str, Callable[[Path], Stored]]] = {
-    ".json": ("JSON", read_json),
-    ".npz": ("npz", _read_npz),
-    ".safetensors": ("safetensors", _read_safetensors),
-}
+def _read_onnx(path: Path, ignore: Sequence[str]) -> Stored:
+    _require("onnx", "onnx")
+    from bridge._readers.onnx_graphs.file import read_onnx
+
+    return read_onnx(path, ignore)
+
+
+def _read_keras(path: Path) -> Stored:
+    _require("h5py", "keras")
+    from bridge._readers.keras_archives.file import read_keras
+
+    return read_keras(path)
+
+
+def _require(package: str, extra: str) -> None:
+    if find_spec(package) is None:
+        raise InputError(
+            f"reading .{extra} files needs the package {package}, which is not installed: "
+            f'run pip install ".[{extra}]" in sinc\'s folder'
+        )

@@ -7,7 +7,7 @@ import re
 import types
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,9 +94,16 @@ def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
     """The module's tensors, with what its parts' types say about them. `forward` is not read."""
     tensors: dict[str, Any] = {}
     roles, activations, strangers, skipped = {}, set(), [], []
-    for name, part in module.named_modules():
+    rows = [row for row in _linear_rows(module) if not any(is_under(x, y) for x in row[0] for y in ignore)]
+    joints = {pair: " and ".join(map(_label, between.values())) or "nothing" for pair, between in rows}
+    placed = {name for _, between in rows for name in between}
+    first_names = dict(module.named_modules())
+    # One ReLU may stand in several places, and each of them must be understood.
+    for name, part in module.named_modules(remove_duplicate=False):
         own = {**part._parameters, **part._buffers, **vars(part)}
         own = {key: value for key, value in own.items() if isinstance(value, torch.Tensor)}
+        if own and name not in first_names:
+            continue
         tensors |= {f"{name}.{key}".lstrip("."): value for key, value in own.items()}
         if any(is_under(name, prefix) for prefix in ignore):
             skipped.append(name)
@@ -112,14 +119,45 @@ def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
                     f"{listed([name])} has max_norm, which rescales its rows: apply it, then set it to None"
                 )
             roles[name] = frozenset({"embedding"})
-        elif not (own or isinstance(part, _PASS_THROUGH) or any(True for _ in part.children())):
+        elif not (own or name in placed or isinstance(part, _PASS_THROUGH) or any(True for _ in part.children())):
             strangers.append(f"{name} ({type(part).__name__})")
     if strangers:
         raise InputError(
             f"sinc does not understand the module's {listed(strangers)}. "
-            "If that has no part in computing the logits, name it in `ignore`"
+            "If that has no part in computing the logits, name it in `ignore`. If it lies between the linear layers "
+            "of the head, put those in an nn.Sequential, or name it in `ignore` and give `head_activation`"
         )
     if len(activations) > 1:
         raise InputError("the module mixes ReLU and tanh layers, which sinc does not read")
     settings = {"activation": activations.pop()} if activations else {}
-    return Stored("nn.Module", tensors, settings, roles=roles, skipped=tuple(skipped))
+    return Stored("nn.Module", tensors, settings, roles=roles, skipped=tuple(skipped), joints=joints)
+
+
+def _label(part: nn.Module) -> str:
+    return {nn.ReLU: "relu", nn.Tanh: "tanh"}.get(type(part), type(part).__name__)
+
+
+def _linear_rows(module: nn.Module) -> Iterator[tuple[tuple[str, str], dict[str, nn.Module]]]:
+    """Each two linear layers that an `nn.Sequential` runs in turn, with the parts that it runs between them."""
+    for owner, sequence in module.named_modules():
+        if isinstance(sequence, nn.Sequential):
+            previous: str | None = None
+            between: dict[str, nn.Module] = {}
+            for name, part in _in_order(owner, sequence):
+                if isinstance(part, nn.Linear):
+                    if previous is not None:
+                        yield (previous, name), between
+                    previous, between = name, {}
+                elif any(True for _ in part.parameters()):
+                    previous = None
+                elif not isinstance(part, nn.Dropout | nn.Identity):
+                    between[name] = part
+
+
+def _in_order(name: str, part: nn.Module) -> Iterator[tuple[str, nn.Module]]:
+    if not isinstance(part, nn.Sequential):
+        yield name, part
+        return
+    for key, child in part._modules.items():
+        if child is not None:
+            yield from _in_order(f"{name}.{key}".lstrip("."), child)

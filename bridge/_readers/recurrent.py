@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge._readers.stored import listed, numbered
+from bridge._readers.stored import LEFT_TO_RIGHT, listed, numbered
 from formal.errors import InputError
 from formal.network import Affine, Kind, Recurrent, Tensor
 
@@ -37,10 +37,7 @@ def find_layers(keys: Iterable[str]) -> list[LayerKeys]:
     for key in keys:
         if match := _KEY.fullmatch(key):
             if match["reverse"]:
-                raise InputError(
-                    f"the network is bidirectional ({listed([key])}), so its output after a prefix depends on "
-                    "what follows: sinc verifies networks that read left to right"
-                )
+                raise InputError(f"the network is bidirectional ({listed([key])}), {LEFT_TO_RIGHT}")
             if match["part"].endswith("hr"):
                 raise InputError(f"{listed([key])} is an LSTM's projection (proj_size), which sinc does not read")
             layer = owners[match["owner"] or ""][int(match["index"] or 0)]

@@ -14,7 +14,7 @@ from formal.errors import InputError
 
 ROLES = ("embedding", "input", "head")
 
-_REMEDY = (
+REMEDY = (
     "Leave out what the outputs do not depend on with --ignore NAME, "
     f"or say what a layer is with --role NAME={'|'.join(ROLES)}"
 )
@@ -66,12 +66,10 @@ def wire(layers: Sequence[Dense], inputs: int, units: int, encoded: int | None) 
     if not wirings:
         raise InputError(
             f"sinc does not understand how {shapes} fit around a recurrent network of {inputs} input(s) and "
-            f"{units} unit(s): it reads an embedding, one input layer and one head. {_REMEDY}"
+            f"{units} unit(s): it reads an embedding, one input layer and a head. {REMEDY}"
         )
     if len(wirings) > 1:
-        raise InputError(f"{shapes} can be wired in more than one way, and sinc does not guess. {_REMEDY}")
-    if len(heads := [layer.name for layer, role in wirings[0] if role == "head"]) > 1:
-        raise InputError(f"{listed(heads)} look like a head of several layers, and sinc reads a head of one. {_REMEDY}")
+        raise InputError(f"{shapes} can be wired in more than one way, and sinc does not guess. {REMEDY}")
     return wirings[0]
 
 

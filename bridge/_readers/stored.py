@@ -5,17 +5,26 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from formal.errors import InputError, abridged
+
+if TYPE_CHECKING:
+    from bridge._readers.onnx_graphs.runnable import Runnable
+    from bridge._readers.stages import Stage
 
 MAX_FILE_BYTES = 1 << 30
 MAX_WEIGHTS = 50_000_000
 
 EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
 
-SETTINGS = ("activation", "language", "readout", "tokens", "start")
+SETTINGS = ("activation", "head_activation", "language", "readout", "tokens", "start", "end", "softmax", "cutoff")
 """What a file may say in place of a flag."""
+
+LEFT_TO_RIGHT = "so its output after a prefix depends on what follows: sinc verifies networks that read left to right"
+
+Uses = Mapping[str, tuple[tuple[int, ...], str]]
+"""For each tensor of a source, its shape and what it was taken for."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,10 @@ class Stored:
 
     `roles` narrows what a layer can be, where the source knows. `skipped` names what lay beside the weights.
     `opener_first` marks a cell typed as a and b, whose inputs have no order for `--tokens` to change.
+    `joints` holds, for two linear layers known to follow each other, the name of what lies between them.
+
+    A file that says how it is wired has `stages` in place of `tensors`. Its `ending` is the sigmoid or softmax
+    that it applies to the logits, `masks_zero` says that it skips input 0, and `graph` is ONNX's, for replay.
     """
 
     format: str
@@ -33,6 +46,11 @@ class Stored:
     roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     opener_first: bool = False
+    joints: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    stages: "tuple[Stage, ...]" = ()
+    ending: str | None = None
+    masks_zero: bool = False
+    graph: "Runnable | None" = None
 
 
 def is_under(key: str, prefix: str) -> bool:

@@ -83,6 +83,8 @@ def _model(document: dict[str, Any]) -> Stored:
     else:
         stored = Stored("JSON", {key: exact_array(key, value) for key, value in body.items()})
     settings = {key: fields[key] for key in SETTINGS if fields.get(key) is not None}
+    if isinstance(settings.get("softmax"), bool):
+        settings["softmax"] = str(settings["softmax"]).lower()
     for key, value in settings.items():
         if not isinstance(value, str):
             raise InputError(f'"{key}" must be a string, not {abridged(value)}')

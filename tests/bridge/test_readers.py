@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from bridge._model import Options, load
-from bridge._runtime import Runtime
+from bridge._replay.in_pytorch import InPyTorch
 from formal.arithmetic import FLOAT32
 from tests.models import Net, counter
 
@@ -36,7 +36,9 @@ def seeded():
 
 def assert_reads_as(source, model, **options):
     network = load(source, Options(**{"activation": "relu", **options})).network
-    torch.testing.assert_close(Runtime(network, network.stored_as or FLOAT32).run(INPUTS)[1], model(INPUTS))
+    expected = model(INPUTS)
+    found = InPyTorch(network, network.stored_as or FLOAT32).run(INPUTS)
+    torch.testing.assert_close(torch.tensor(found).to(expected.dtype), expected)
     return network
 
 

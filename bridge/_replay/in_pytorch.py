@@ -1,24 +1,22 @@
-"""A `Network` put back into PyTorch's own modules, to see what PyTorch does with a string."""
+"""A `Network` put back into PyTorch's own modules."""
 
-from collections.abc import Iterable
-from itertools import chain, islice
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from bridge._replay.runtime import chunks, rounded, token_vectors
 from formal.arithmetic import FloatFormat
 from formal.deadline import NEVER, Deadline
-from formal.network import Affine, Network, Recurrent, Tensor, exact
-from formal.specification import Specification
-from formal.words import Word
+from formal.network import Affine, Network, Recurrent, Tensor
 
 _CHUNK = 4096
 
 
-class Runtime:
-    """On the CPU, at batch size 1, with the weights rounded to `format`."""
+class InPyTorch:
+    name = "PyTorch"
 
     def __init__(self, network: Network, format: FloatFormat) -> None:
         self._network, self._format = network, format
@@ -26,35 +24,22 @@ class Runtime:
         with torch.random.fork_rng(devices=[]):  # Building a module draws from the caller's generator.
             self._layers = [self._module(layer) for layer in network.layers]
 
-    def is_wrong(self, word: Word, specification: Specification, deadline: Deadline = NEVER) -> bool:
-        """Whether the readout disagrees with the machine at the last token."""
-        alphabet = specification.alphabet
-        indices = {token: alphabet.index(token) for token in specification.language.machine.alphabet}
-        with torch.autocast("cpu", enabled=False):  # The caller may be inside a training loop.
-            state, logits = self.run(chain(alphabet.lead_in, map(indices.__getitem__, word)), deadline)
-        if specification.readout == "zero":
-            signals = [bool((state <= self._tensor(np.array(specification.threshold))).all())]
-        else:
-            signals = (logits >= 0).tolist()
-        return specification.expected(specification.language.machine.run(word)) not in (None, tuple(signals))
-
     @torch.no_grad()
-    def run(self, inputs: Iterable[int], deadline: Deadline = NEVER) -> tuple[torch.Tensor, torch.Tensor]:
-        """The top layer's state and the logits after the last of some inputs."""
-        network, inputs = self._network, iter(inputs)
-        table = self._tensor(np.eye(network.width) if network.embedding is None else network.embedding)
+    @torch.autocast("cpu", enabled=False)  # The caller may be inside a training loop.
+    def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        network = self._network
+        table = self._tensor(token_vectors(network, self._format))
         states = [self._first_state(layer) for layer in network.layers]
-        while chunk := list(islice(inputs, _CHUNK)):
-            deadline.check()
+        for chunk in chunks(inputs, _CHUNK, deadline):
             values = self._apply(network.projection, table[chunk, None])
             for index, module in enumerate(self._layers):
                 values, states[index] = module(values, states[index])
-        return values[-1, 0], self._apply(network.head, values)[-1, 0]
+        for stage in network.hidden:
+            values = getattr(torch, stage.activation)(self._apply(stage.affine, values))
+        return self._apply(network.head, values)[-1, 0].double().numpy()
 
     def _tensor(self, values: Tensor) -> torch.Tensor:
-        stored = self._network.stored_as is self._format and values.dtype != object
-        rounded = values if stored else np.array([self._format.nearest(x) for x in exact(values)])
-        return torch.tensor(rounded, device="cpu").reshape(values.shape).to(self._dtype)
+        return torch.tensor(rounded(values, self._format), device="cpu").to(self._dtype)
 
     def _apply(self, stage: Affine | None, values: torch.Tensor) -> torch.Tensor:
         if stage is None:

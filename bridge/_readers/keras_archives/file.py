@@ -1,0 +1,95 @@
+"""The archive: `config.json` says what the layers are, and `model.weights.h5` holds their tensors."""
+
+import io
+import json
+import zipfile
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from bridge._readers.keras_archives.layers import Layer, Weights
+from bridge._readers.stages import stored_chain
+from bridge._readers.stored import Stored, check_size, listed
+from formal.errors import InputError, abridged
+
+_SAVE_AGAIN = "load it in Keras 3, then model.save('model.keras')"
+_IDLE_OPTIONS = (("training", False), ("training", None), ("mask", None), ("initial_state", None))
+_MODELS = {("keras", "Sequential"), ("keras.src.models.functional", "Functional"), ("keras", "Functional")}
+
+
+def read_keras(path: Path) -> Stored:
+    if h5py.is_hdf5(path) and not zipfile.is_zipfile(path):
+        raise InputError(f"this is Keras's old HDF5 format under a new name: {_SAVE_AGAIN}")
+    with zipfile.ZipFile(path) as archive:
+        version = json.loads(archive.read("metadata.json"))["keras_version"]
+        if not str(version).startswith("3."):
+            raise InputError(f"the file is from Keras {abridged(version)}, and sinc reads those of 3: {_SAVE_AGAIN}")
+        entries = _chain(json.loads(archive.read("config.json")))
+        weights = _tensors(archive.read("model.weights.h5"))
+    layers, stages = _layers(entries, weights), []
+    for layer in layers:
+        stages += layer.stages()
+    if left := [key for key in weights if "seed_generator" not in key]:
+        raise InputError(f"sinc does not understand {listed(left)}, and leaving it out could verify the wrong network")
+    return replace(stored_chain("Keras", stages), masks_zero=any(layer.masks_zero for layer in layers))
+
+
+def _layers(entries: list[Any], weights: Weights) -> list[Layer]:
+    """Keras files a layer's tensors under its class and a count, whatever its name."""
+    seen: Counter[str] = Counter()
+    layers = []
+    for entry in entries:
+        layers.append(Layer(entry, weights, number=seen[entry["class_name"]]))
+        seen[entry["class_name"]] += 1
+    return layers
+
+
+def _chain(model: Any) -> list[Any]:
+    """The layers, if each feeds the next and nothing else."""
+    if (model.get("module"), model["class_name"]) not in _MODELS:
+        raise InputError(
+            f"the model is a {abridged(model['class_name'])}, whose wiring is code: "
+            "put its layers in a keras.Sequential, and save that"
+        )
+    config = model["config"]
+    entries: list[Any] = config["layers"]
+    if model["class_name"] == "Sequential":
+        return entries
+    for before, entry in pairwise(entries):
+        if not _is_called_on(entry["inbound_nodes"], before["name"]):
+            raise InputError(
+                f"the layer {listed([entry['name']])} is not called once, on the layer before it alone: sinc reads "
+                "one chain of layers, with no second input, initial_state, mask or training=True"
+            )
+    for key, name in (("input_layers", entries[0]["name"]), ("output_layers", entries[-1]["name"])):
+        ends = list(config[key].values()) if isinstance(config[key], dict) else config[key]
+        if ends not in ([name, 0, 0], [[name, 0, 0]]):
+            raise InputError(f"the model has {key} {abridged(ends)}: sinc reads one input and one output")
+    return entries
+
+
+def _is_called_on(calls: Any, name: str) -> bool:
+    match calls:
+        case [{"args": [{"config": {"keras_history": [source, 0, 0]}}], "kwargs": dict(options)}]:
+            return bool(source == name) and all(each in _IDLE_OPTIONS for each in options.items())
+    return False
+
+
+def _tensors(content: bytes) -> Weights:
+    """Those of the layers. The optimiser's and the metrics' lie elsewhere in the file."""
+    with h5py.File(io.BytesIO(content), "r") as file:
+        links: dict[str, Any] = {}
+        file.visititems_links(links.__setitem__)
+        # HDF5 can point into other files, in three ways.
+        outside = [name for name, link in links.items() if not isinstance(link, h5py.HardLink)]
+        items = {name: file[name] for name in links if not outside and name.startswith("layers/")}
+        datasets = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
+        outside += [name for name, dataset in datasets.items() if dataset.external or dataset.is_virtual]
+        if outside:
+            raise InputError(f"{listed(outside)} is a link, which sinc does not follow: save the model again")
+        check_size((*dataset.shape, -(-dataset.dtype.itemsize // 8)) for dataset in datasets.values())
+        return {name.removeprefix("layers/"): dataset[()] for name, dataset in datasets.items()}

@@ -1,0 +1,1 @@
+"""ONNX graphs, read by following one string through them, node by node."""

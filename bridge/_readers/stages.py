@@ -1,0 +1,139 @@
+"""Files that say how they are wired, ONNX and Keras, are read as a chain of stages. It becomes a `Network` here."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bridge._readers.recurrent import affine, build_layer, wrong_shape
+from bridge._readers.stored import Stored, Uses, listed
+from bridge._readers.values import exact_tensors
+from formal.errors import InputError
+from formal.network import Activation, Affine, Hidden, Kind, Network, Recurrent, Tensor
+
+ACTIVATIONS: dict[str, Activation] = {"relu": "relu", "tanh": "tanh"}
+LAYERS: dict[str, Kind] = {"relu layer": "relu", "tanh layer": "tanh", "gru layer": "gru", "lstm layer": "lstm"}
+ENDINGS = ("sigmoid", "softmax")
+
+_FORM = (
+    "it reads an optional embedding, an optional linear input layer, recurrent layers, "
+    "and a head of linear layers with ReLU or tanh between them, which may end in a sigmoid or a softmax"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One operation on each step's vector, with its tensors under PyTorch's names and in PyTorch's layout.
+
+    The operations are `embedding` and `product` (a `weight`), `shift` (a `bias`), and those in `ACTIVATIONS`,
+    `LAYERS` and `ENDINGS`. `name` is for messages: two stages are equal if they compute the same.
+    """
+
+    operation: str
+    name: str
+    tensors: Mapping[str, Any] = field(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Stage)
+            and (self.operation, set(self.tensors)) == (other.operation, set(other.tensors))
+            and all(np.array_equal(value, other.tensors[key], equal_nan=True) for key, value in self.tensors.items())
+        )
+
+
+def regated(tensor: Any, order: Sequence[int]) -> Any:
+    """The tensor with its blocks of rows, one for each gate, in another order."""
+    gates = np.split(tensor, len(order))
+    return np.concatenate([gates[index] for index in order])
+
+
+def stored_chain(format: str, stages: Sequence[Stage]) -> Stored:
+    kinds = [LAYERS[stage.operation] for stage in stages if stage.operation in LAYERS]
+    if not kinds:
+        raise InputError(f"the file has no recurrent layer that sinc knows: {_FORM}")
+    elman = [kind for kind in kinds if kind in ACTIVATIONS]
+    settings: dict[str, str] = {"activation": elman[0]} if elman else {}
+    ending = stages[-1].operation if stages[-1].operation in ENDINGS else None
+    return Stored(format, {}, settings, stages=tuple(stages), ending=ending)
+
+
+def network_of(stages: Sequence[Stage], encoding: Tensor | None) -> tuple[Network, Uses]:
+    """Every stage finds its place in the network, or is refused by name."""
+    chain = _Chain(stages)
+    embedding = chain.embedding()
+    if embedding is not None and encoding is not None:
+        raise InputError("the file says how its tokens become vectors: leave out --encoding")
+    projection, layers = chain.linear("input"), chain.layers()
+    hidden, head = chain.head(layers[-1].units)
+    width = (projection or layers[0].from_input).inputs
+    if encoding is not None and encoding.shape[1] != width:
+        raise InputError(f"--encoding has vectors of size {encoding.shape[1]}, and the network takes {width} input(s)")
+    try:
+        table = encoding if embedding is None else embedding
+        return Network(layers, table, projection, head, chain.stored_as, hidden), chain.uses
+    except ValueError as error:
+        raise InputError(f"the layers do not fit together ({error}): save the model again") from None
+
+
+class _Chain:
+    """The stages not yet placed, and the use of each tensor that has been."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self._left: deque[tuple[Stage, dict[str, str]]] = deque()
+        found: dict[str, Any] = {}
+        for index, stage in enumerate(stages):
+            clash = any(f"{stage.name}.{part}" in found for part in stage.tensors)
+            keys = {part: f"{stage.name}{f'#{index}' if clash else ''}.{part}" for part in stage.tensors}
+            found |= {key: stage.tensors[part] for part, key in keys.items()}
+            self._left.append((stage, keys))
+        self._tensors, self.stored_as = exact_tensors(found)
+        self.uses: dict[str, tuple[tuple[int, ...], str]] = {}
+
+    def embedding(self) -> Tensor | None:
+        return self._tensors[self._take("embedding")["weight"]] if self._next == "embedding" else None
+
+    def linear(self, use: str) -> Affine | None:
+        if self._next != "product":
+            return None
+        weight = self._take(use)["weight"]
+        return affine(self._tensors, weight, self._take(use)["bias"] if self._next == "shift" else None)
+
+    def layers(self) -> tuple[Recurrent, ...]:
+        layers: list[Recurrent] = []
+        while kind := LAYERS.get(self._next):
+            keys = self._take(f"layer {len(layers)} {{part}}")
+            layer = build_layer(keys, self._tensors, kind, layers[-1].units if layers else None)
+            if layer.kind != kind:
+                raise wrong_shape(keys["weight_hh"], layer.from_state.weight.shape, f"that of a {kind} layer")
+            h0, c0 = (self._tensors[keys[part]] if part in keys else None for part in ("h0", "c0"))
+            layers.append(Recurrent(kind, layer.from_input, layer.from_state, h0, c0))
+        if not layers:
+            raise _misplaced(self._left[0][0])
+        return tuple(layers)
+
+    def head(self, units: int) -> tuple[tuple[Hidden, ...], Affine | None]:
+        hidden, head = [], self.linear("head")
+        while activation := ACTIVATIONS.get(self._next):
+            stage, _ = self._left.popleft()
+            # An activation straight after the recurrent layers follows the identity, which rounds nothing.
+            hidden.append(Hidden(head or Affine(np.eye(units), np.zeros(units)), activation))
+            if (head := self.linear("head")) is None:
+                raise _misplaced(stage)
+        if self._left and not (head and len(self._left) == 1 and self._next in ENDINGS):
+            raise _misplaced(self._left[0][0])
+        return tuple(hidden), head
+
+    @property
+    def _next(self) -> str:
+        return self._left[0][0].operation if self._left else ""
+
+    def _take(self, use: str) -> dict[str, str]:
+        _, keys = self._left.popleft()
+        self.uses |= {key: (self._tensors[key].shape, use.format(part=part)) for part, key in keys.items()}
+        return keys
+
+
+def _misplaced(stage: Stage) -> InputError:
+    return InputError(f"sinc has no place for {listed([stage.name])} ({stage.operation}) where it stands: {_FORM}")

@@ -1,0 +1,68 @@
+"""A `Network` put back into Keras's own layers. The file is not given to Keras, which would import what it names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from bridge._readers.stages import regated
+from bridge._replay.runtime import chunks, rounded, token_vectors
+from formal.arithmetic import FLOAT32
+from formal.deadline import NEVER, Deadline
+from formal.network import Affine, Network, Recurrent
+
+_CHUNK = 512
+
+_FIXED = {"dtype": "float32", "trainable": False, "kernel_initializer": "zeros"}
+"""Whatever the caller's dtype policy is, and without drawing from the caller's random numbers."""
+
+
+class InKeras:
+    """In float32, on the backend that Keras is set up with. For networks that were read from Keras's files."""
+
+    name = "Keras"
+
+    def __init__(self, network: Network) -> None:
+        self._table = token_vectors(network, FLOAT32)
+        self._before = [_dense(network.projection)] if network.projection else []
+        self._layers = [_recurrent(layer) for layer in network.layers]
+        self._after = [_dense(stage.affine, stage.activation) for stage in network.hidden]
+        self._after += [_dense(network.head)] if network.head else []
+
+    def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        states: list[Any] = [None] * len(self._layers)
+        for chunk in chunks(inputs, _CHUNK, deadline):
+            values = keras.ops.convert_to_tensor(self._table[None, chunk])
+            for dense in self._before:
+                values = dense(values)
+            for index, layer in enumerate(self._layers):
+                values, *states[index] = layer(values, initial_state=states[index])
+        for dense in self._after:
+            values = dense(values)
+        return keras.ops.convert_to_numpy(values)[0, -1]
+
+
+def _dense(stage: Affine, activation: str | None = None) -> Any:
+    return _with_weights(keras.layers.Dense(stage.outputs, activation, **_FIXED), [stage.weight.T, stage.bias])
+
+
+def _recurrent(layer: Recurrent) -> Any:
+    stages, order = (layer.from_input, layer.from_state), (1, 0, 2) if layer.kind == "gru" else (0,)
+    weights = [regated(stage.weight, order).T for stage in stages]
+    biases = np.array([regated(stage.bias, order) for stage in stages])
+    options = {"return_sequences": True, "return_state": True, "recurrent_initializer": "zeros", **_FIXED}
+    if layer.kind == "gru":
+        return _with_weights(keras.layers.GRU(layer.units, **options), [*weights, biases])
+    built = (
+        keras.layers.LSTM(layer.units, **options)
+        if layer.kind == "lstm"
+        else keras.layers.SimpleRNN(layer.units, layer.kind, **options)
+    )
+    return _with_weights(built, [*weights, biases.sum(axis=0)])  # These have one bias, so the other is zero.
+
+
+def _with_weights(layer: Any, weights: list[Any]) -> Any:
+    layer.build((1, None, len(weights[0])))
+    layer.set_weights([rounded(each, FLOAT32) for each in weights])
+    return layer

@@ -1,0 +1,65 @@
+"""What the runtimes have in common: rounded weights going in, and the readout's signals coming out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from formal.arithmetic import FloatFormat
+from formal.deadline import NEVER, Deadline
+from formal.errors import InputError
+from formal.network import Network, Tensor, exact
+from formal.specification import Signals, Specification
+from formal.words import Word
+
+
+class Runtime(Protocol):
+    """On the CPU, one string at a time."""
+
+    name: str
+
+    def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        """After the last input: the logits or, if the network has no head, the top layer's h. A NumPy vector."""
+
+
+def is_wrong(
+    runtime: Runtime, word: Word, specification: Specification, format: FloatFormat, deadline: Deadline
+) -> bool:
+    """Whether the readout disagrees with the machine at the last token."""
+    inputs = [*specification.lead_in, *map(specification.inputs.__getitem__, word), *specification.lead_out]
+    signals = _signals(runtime.run(inputs, deadline).astype(np.float64), specification, format)
+    return specification.expected(specification.language.machine.run(word)) not in (None, signals)
+
+
+def _signals(values: Any, specification: Specification, format: FloatFormat) -> Signals:
+    if specification.readout == "zero":
+        return (bool((abs(values) <= float(format.nearest(specification.threshold))).all()),)
+    if specification.readout == "classes":
+        return tuple((np.arange(len(values)) == values.argmax()).tolist())
+    if specification.cutoff is None:
+        return tuple((values >= 0).tolist())
+    with np.errstate(invalid="ignore"):  # An overflow in the runtime leaves every output off.
+        weights = np.exp(values - values.max())
+        return tuple((weights / weights.sum() > float(specification.cutoff)).tolist())
+
+
+def rounded(values: Tensor, format: FloatFormat) -> Any:
+    """Each value rounded once, in the format's accumulator type."""
+    with np.errstate(over="ignore"):
+        if values.dtype != object and (not format.is_half or (values.astype(format.dtype) == values).all()):
+            result = values.astype(format.accumulator)
+        else:
+            result = np.array([format.nearest(value) for value in exact(values)]).reshape(values.shape)
+    if not np.isfinite(result).all():
+        raise InputError(f"a weight overflows {format.name}")
+    return result
+
+
+def token_vectors(network: Network, format: FloatFormat) -> Any:
+    return rounded(np.eye(network.width) if network.embedding is None else network.embedding, format)
+
+
+def chunks(inputs: Sequence[int], size: int, deadline: Deadline) -> Iterator[list[int]]:
+    for start in range(0, len(inputs), size):
+        deadline.check()
+        yield list(inputs[start : start + size])

@@ -1,0 +1,219 @@
+"""Keras files, by value: what was read must compute what Keras computes."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import h5py
+import keras
+import numpy as np
+import pytest
+from keras import layers
+
+from bridge import InputError, verify
+from bridge._model import Options, load
+from bridge._readers import files
+from bridge._replay import in_keras
+from bridge._replay.in_keras import InKeras
+from bridge._replay.in_pytorch import InPyTorch
+from formal.arithmetic import FLOAT32
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+TOKENS = [0, 0, 1, 0, 1]
+
+CELLS = {
+    "relu": lambda units, **options: layers.SimpleRNN(units, "relu", **options),
+    "tanh": layers.SimpleRNN,
+    "gru": layers.GRU,
+    "lstm": layers.LSTM,
+}
+
+
+def sequential(*parts):
+    source = keras.Input((None,), dtype="int32") if isinstance(parts[0], layers.Embedding) else keras.Input((None, 2))
+    return keras.Sequential([source, *parts])
+
+
+def saved(model, tmp_path):
+    random = np.random.default_rng(0)
+    model.set_weights([random.uniform(-0.3, 0.8, each.shape) for each in model.get_weights()])
+    model.save(tmp_path / "model.keras")
+    return tmp_path / "model.keras"
+
+
+def assert_reads_as(model, tmp_path, tokens=TOKENS, ending=lambda logits: logits):
+    read = load(saved(model, tmp_path), Options())
+    steps = np.array(tokens) if len(model.input_shape) == 2 else np.eye(2, dtype=np.float32)[tokens]
+    output = keras.ops.convert_to_numpy(model(steps[None]))
+    for runtime in InPyTorch(read.network, FLOAT32), InKeras(read.network):
+        np.testing.assert_allclose(ending(runtime.run(tokens)), output.reshape(-1, output.shape[-1])[-1], 1e-4, 1e-5)
+    return read
+
+
+def refusal(path, **options):
+    with pytest.raises(InputError) as error:
+        load(path, Options(**options)).specification()
+    return str(error.value)
+
+
+@pytest.mark.parametrize("kind", CELLS)
+@pytest.mark.parametrize("use_bias", [True, False])
+def test_every_cell(tmp_path, kind, use_bias):
+    model = sequential(CELLS[kind](3, use_bias=use_bias), layers.Dense(2, use_bias=use_bias))
+    read = assert_reads_as(model, tmp_path)
+    assert (read.network.layers[0].kind, read.lacks_activation) == (kind, False)
+
+
+def test_every_layer_with_names_that_mislead(tmp_path, monkeypatch):
+    monkeypatch.setattr(in_keras, "_CHUNK", 2)
+    model = sequential(
+        layers.Embedding(2, 4),
+        layers.Dense(3, name="dense_1"),
+        layers.GRU(3, return_sequences=True, name="gru_1", dropout=0.3, recurrent_dropout=0.3),
+        layers.SpatialDropout1D(0.5),
+        *(cell(3, return_sequences=True, name=kind) for kind, cell in CELLS.items()),
+        layers.Dropout(0.5),
+        layers.TimeDistributed(layers.Dense(3, "tanh")),
+        layers.Dense(3, name="dense"),
+        layers.ReLU(),
+        layers.Dense(2),
+        layers.Activation("sigmoid"),
+    )
+    model.compile("adam", "mse")
+    model.optimizer.build(model.trainable_variables)
+    read = assert_reads_as(model, tmp_path, ending=lambda logits: 1 / (1 + np.exp(-logits)))
+    assert [stage.activation for stage in read.network.hidden] == ["tanh", "relu"]
+
+
+def test_a_functional_model_with_a_softmax(tmp_path):
+    source = keras.Input((5, 2))
+    states = layers.LSTM(3, return_state=True, unroll=True)(source)[0]
+    model = keras.Model(source, layers.Softmax()(layers.Dense(3)(layers.Dropout(0.1)(states))))
+    assert_reads_as(model, tmp_path, ending=lambda logits: np.exp(logits) / np.exp(logits).sum())
+    path = tmp_path / "model.keras"
+    assert load(path, Options(readout="classes:valid,incomplete,invalid")).specification().outputs == 3
+    assert "ends in a softmax" in refusal(path, readout="next", end="$")
+
+
+def test_a_masked_input_must_be_padding(tmp_path):
+    model = sequential(layers.Embedding(3, 2, mask_zero=True), layers.GRU(3), layers.Dense(2))
+    assert_reads_as(model, tmp_path, [1, 1, 2])
+    assert load(tmp_path / "model.keras", Options(tokens="_()")).specification().inputs == {"(": 1, ")": 2}
+    assert "mask_zero" in refusal(tmp_path / "model.keras", tokens="()_")
+
+
+class LSTM(layers.LSTM):
+    """Keras's name, and the user's code."""
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (lambda: [layers.Bidirectional(layers.LSTM(2))], "bidirectional, so its output after a prefix depends"),
+        (lambda: [layers.LSTM(2, go_backwards=True)], "go_backwards"),
+        (lambda: [layers.GRU(2, reset_after=False, name="mine")], "'GRU' layer 'mine' has reset_after=False"),
+        (lambda: [layers.LSTM(2, activation="relu")], "activation='relu'"),
+        (lambda: [layers.GRU(2, recurrent_activation="hard_sigmoid")], "recurrent_activation='hard_sigmoid'"),
+        (lambda: [layers.SimpleRNN(2, "sigmoid")], "activation='sigmoid'"),
+        (lambda: [layers.LSTM(2, dtype="mixed_float16")], "mixed_float16"),
+        (lambda: [LSTM(2)], "not one that sinc reads"),
+        (lambda: [layers.LSTM(2), layers.LayerNormalization()], "'LayerNormalization' layer"),
+        (lambda: [layers.LSTM(2), layers.Lambda(lambda x: -x, output_shape=(2,))], "'Lambda' layer"),
+        (lambda: [layers.LSTM(2), layers.Dense(2, "gelu"), layers.Dense(2)], "activation='gelu'"),
+        (lambda: [layers.LSTM(2), layers.Dense(2), layers.ReLU(6), layers.Dense(2)], "max_value=6"),
+        (lambda: [layers.LSTM(2), layers.Dense(2, "sigmoid", name="gate"), layers.Dense(2)], "no place for 'gate'"),
+        (lambda: [layers.Dense(2, "relu", name="first"), layers.LSTM(2)], "no place for 'first'"),
+        (lambda: [layers.LSTM(2, return_sequences=True), layers.Dense(2), layers.Softmax(1)], "axis=1"),
+        (lambda: [layers.Dense(2)], "no recurrent layer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_refused_by_name(tmp_path, parts, cause):
+    assert cause in refusal(saved(sequential(*parts()), tmp_path))
+
+
+@pytest.mark.parametrize(
+    "wire",
+    [
+        lambda x: layers.Dense(2)(layers.LSTM(2, return_state=True)(x)[2]),
+        lambda x: layers.LSTM(2, return_state=True)(x)[2],
+        lambda x: layers.Dropout(0.5)(layers.LSTM(2)(x), training=True),
+        lambda x: (cell := layers.GRU(2, return_sequences=True))(cell(x)),
+        lambda x: layers.GRU(2)(x, initial_state=layers.GRU(2)(x)),
+        lambda x: [layers.GRU(2)(x), layers.GRU(2)(x)],
+    ],
+)
+def test_wirings_that_are_no_chain(tmp_path, wire):
+    source = keras.Input((None, 2))
+    assert "sinc reads one" in refusal(saved(keras.Model(source, wire(source)), tmp_path))
+
+
+def with_setting(members):
+    config = json.loads(members["config.json"])
+    config["config"]["layers"][1]["config"]["time_major"] = True
+    members["config.json"] = json.dumps(config)
+
+
+def with_tensor(name, value):
+    def change(members):
+        content = io.BytesIO(members["model.weights.h5"])
+        with h5py.File(content, "a") as file:
+            file.pop(name, None)
+            if value is not None:
+                file[name] = value
+        members["model.weights.h5"] = content.getvalue()
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (with_setting, "the setting 'time_major'"),
+        (with_tensor("layers/gru/cell/vars/3", np.ones(2)), "does not understand 'gru/cell/vars/3'"),
+        (with_tensor("layers/gru/cell/vars/2", np.ones(6)), "shape (6,)"),
+        (with_tensor("layers/gru/cell/vars/1", None), "lacks a weight"),
+        (with_tensor("layers/gru/cell/vars/1", h5py.ExternalLink("other.h5", "/")), "is a link"),
+        (lambda members: members.update({"metadata.json": '{"keras_version": "2.15.0"}'}), "Keras '2.15.0'"),
+        (lambda members: members.update({"config.json": "[]"}), "damaged"),
+        (lambda members: members.pop("model.weights.h5"), "damaged"),
+    ],
+)
+def test_archives_that_keras_3_did_not_write(tmp_path, change, cause):
+    path = saved(sequential(layers.GRU(2)), tmp_path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    assert cause in refusal(path)
+
+
+def test_reading_imports_neither_keras_nor_torch(tmp_path):
+    program = (
+        "import sys; from bridge._model import Options, load; load(sys.argv[1], Options());"
+        "print(sorted({'keras', 'torch'} & set(sys.modules)))"
+    )
+    path = saved(sequential(layers.GRU(2)), tmp_path)
+    assert subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_extra_is_named_when_it_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "find_spec", lambda name: None)
+    assert 'pip install ".[keras]"' in refusal(saved(sequential(layers.GRU(2)), tmp_path))
+
+
+def test_replay_is_in_keras_where_that_is_installed(tmp_path, monkeypatch):
+    model = sequential(layers.SimpleRNN(1, "relu"), layers.Dense(2, "sigmoid"))
+    model.set_weights([np.array(each) for each in ([[1], [-1.03]], [[1]], [0], [[1, 1]], [1, -0.5])])
+    model.save(tmp_path / "model.keras")
+    found = verify(tmp_path / "model.keras").counterexample
+    assert (found.length, found.replay, found.replay_runtime) == (35, "confirmed", "Keras")
+    monkeypatch.setitem(sys.modules, "keras", None)
+    monkeypatch.delitem(sys.modules, "bridge._replay.in_keras")
+    found = verify(tmp_path / "model.keras").counterexample
+    assert (found.replay, found.replay_runtime) == ("confirmed", "PyTorch")
