@@ -1,0 +1,178 @@
+"""An inductive invariant: the reachable states, as one polyhedron for each place that they are sorted into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from formal.deadline import Deadline
+from formal.invariants.circuit import ONE, ZERO, Circuit, Form, Vector, negated, shifted, value
+from formal.invariants.grains import Grain, gap
+from formal.invariants.polyhedra import Cone, Polyhedron, TooComplex, least
+from formal.invariants.readouts import Readout
+from formal.languages.machine import Configuration, Transition
+from formal.specification import Specification
+
+MAX_PLACES = 1000
+
+# After so many widenings a bound that comes back cannot keep the iteration going.
+_PATIENT_WIDENINGS = 12
+
+
+class Strategy(NamedTuple):
+    """States are sorted by the machine's control state and zero tests, and by the following.
+
+    `by_activity`: which units are positive. `memory`: so many last letters, and with any, how the machine died.
+    A polyhedron grows `delay` times before its moving facets are dropped.
+    """
+
+    by_activity: bool
+    memory: int
+    delay: int
+
+
+STRATEGIES = (Strategy(False, 0, 3), Strategy(True, 0, 3), Strategy(True, 1, 6), Strategy(True, 2, 14))
+
+
+class Place(NamedTuple):
+    """`shape` is the machine's configuration with every positive counter at 1, or None once it is dead."""
+
+    shape: Configuration | None
+    active: tuple[bool, ...] = ()
+    recent: str = ""
+    death: tuple[Configuration, str] | None = None
+
+
+class _Gate(NamedTuple):
+    """`idle` >= 0 where the gate gives 0, and `busy` >= 0 where it gives `form`."""
+
+    form: Form
+    idle: Form
+    busy: Form
+
+    @classmethod
+    def of(cls, form: Form, below: Any, above: Any) -> "_Gate":
+        return cls(form, shifted(negated(form), below), shifted(form, -above))
+
+
+@dataclass
+class Inference:
+    circuit: Circuit
+    grains: list[Grain]
+    specification: Specification
+    deadline: Deadline
+
+    def __post_init__(self) -> None:
+        self._machine = self.specification.language.machine
+        self._size = 1 + self.circuit.units + self._machine.counters
+        self._readout = Readout(self.specification, self.circuit.outputs)
+        self._gates = {
+            letter: [_Gate.of(form, *gap(form, self.grains)) for form in forms]
+            for letter, forms in self.circuit.gates.items()
+        }
+
+    def invariant(self, strategy: Strategy, bounds: list[Form]) -> dict[Place, Polyhedron] | None:
+        """None if the polyhedra come to hold a wrong state. `bounds` are known to be >= 0 in every state."""
+        regions: dict[Place, Polyhedron] = {}
+        growths: dict[Place, int] = {}
+        limits = [*bounds, *self._limits()]
+        start = Cone.spanned_by([self.circuit.start + [ZERO] * self._machine.counters])
+        changed = {Place(self._machine.start): start}
+        while changed:
+            arrivals, changed = self._arrivals(changed, regions, strategy), {}
+            for place, rays in arrivals.items():
+                self.deadline.check()
+                old = regions.get(place)
+                new = Polyhedron.hull([*old.cone.rays, *rays] if old else rays)
+                if old and len(new.basis) == len(old.basis):
+                    growths[place] = growths.get(place, 0) + 1
+                    if (widenings := growths[place] - strategy.delay) > 0:
+                        new = _widened(old, new, limits, widenings <= _PATIENT_WIDENINGS)
+                said = self._readout.said(partial(least, rays=new.cone.rays))
+                if said != self.specification.expected(place.shape):
+                    return None
+                regions[place], changed[place] = new, new.cone
+        return regions
+
+    def _limits(self) -> list[Form]:
+        """Half-spaces that matter to the machine, the readout or the next step, where a widening should stop."""
+        limits = [{index: ONE, 0: -ONE} for index in range(self.circuit.units + 1, self._size)]
+        limits += [{unit: ONE, 0: -(grain or ZERO)} for unit, grain in enumerate(self.grains, 1)]
+        gates = [_Gate.of(f, *gap(f, self.grains)) for form in self._readout.margins for f in (form, negated(form))]
+        gates += [gate for gates in self._gates.values() for gate in gates]
+        for form in (side for gate in gates for side in (gate.idle, gate.busy)):
+            if min(form) >= 0 or max(form) <= 0:
+                limits.append({abs(index): weight for index, weight in form.items()})
+        return list({str(sorted(form.items())): form for form in limits}.values())
+
+    def _arrivals(
+        self, sources: dict[Place, Cone], regions: dict[Place, Polyhedron], strategy: Strategy
+    ) -> dict[Place, list[Vector]]:
+        """The rays, one letter on from the sources, that their places do not hold yet."""
+        arrivals: dict[Place, list[Vector]] = {}
+        for source, cone in sources.items():
+            for letter in self._gates:
+                for place, rays in self._successors(source, cone, letter, strategy):
+                    known = regions.get(place)
+                    if fresh := [ray for ray in rays if not (known and known.holds(ray))]:
+                        arrivals.setdefault(place, []).extend(fresh)
+            if len(arrivals.keys() | regions.keys()) > MAX_PLACES:
+                raise TooComplex
+        return arrivals
+
+    def _successors(
+        self, source: Place, cone: Cone, letter: str, strategy: Strategy
+    ) -> Iterator[tuple[Place, list[Vector]]]:
+        move = self._transition(source.shape, letter)
+        if move is None and self.specification.expected(None) is None:
+            return
+        units = self.circuit.units
+        counters = [
+            {units + 1 + index: ONE, 0: ONE * move.update[index]} if move else {}
+            for index in range(self._machine.counters)
+        ]
+        gates = self._gates[letter] + [_Gate.of(form, ZERO, ONE) for form in counters]
+        recent = (source.recent + letter)[-strategy.memory :] if strategy.memory else ""
+        death = (source.shape, letter) if source.shape and strategy.memory and not move else source.death
+        working = Cone([self.circuit.remembering(ray) for ray in cone.rays], cone.tight, cone.cuts)
+        for active, piece in self._pieces(working, gates):
+            shape = move and Configuration(move.target, tuple(map(int, active[units:])))
+            place = Place(shape, active[:units] if strategy.by_activity else (), recent, death)
+            yield place, [ray[: self._size] for ray in piece.rays]
+
+    def _transition(self, shape: Configuration | None, letter: str) -> Transition | None:
+        for move in self._machine.transitions if shape else ():
+            if shape and (move.source, move.token) == (shape.state, letter):
+                tests = zip(move.guard, shape.counters, strict=True)
+                if all(zero is None or zero != bool(count) for zero, count in tests):
+                    return move
+        return None
+
+    def _pieces(self, cone: Cone, gates: list[_Gate]) -> Iterator[tuple[tuple[bool, ...], Cone]]:
+        """The parts of the cone on which every gate is linear, with the gates' results written into the rays."""
+        pending: list[tuple[tuple[bool, ...], Cone]] = [((), cone)]
+        while pending:
+            self.deadline.check()
+            active, cone = pending.pop()
+            if len(active) == len(gates):
+                yield active, cone
+                continue
+            gate = gates[len(active)]
+            levels = [value(gate.form, ray) for ray in cone.rays]
+            sides = [False] * any(x <= 0 for x in levels) + [True] * any(x > 0 for x in levels)
+            for busy in sides:
+                # One side alone is cut too, as rounding to the grain may take a sliver off it.
+                part = cone.cut(gate.busy if busy else gate.idle)
+                if part.has_point:
+                    for ray in part.rays:
+                        ray[len(active) + 1] = value(gate.form, ray) if busy else ZERO
+                    pending.append(((*active, busy), part))
+
+
+def _widened(old: Polyhedron, new: Polyhedron, limits: list[Form], patient: bool) -> Polyhedron:
+    """Of the old facets, the limits, and the old extent in each limit's direction, those that the new set meets."""
+    candidates = [*old.facets, *limits]
+    for form in limits if patient else ():
+        if (low := least(form, old.cone.rays)) is not None:
+            candidates.append(shifted(form, -low))
+    return new.relaxed(form for form in candidates if all(value(form, ray) >= 0 for ray in new.cone.rays))
