@@ -9,13 +9,14 @@ from formal.cell import decide as one_cell
 from formal.cell.problem import Problem, is_one_cell_problem
 from formal.cell.search import listing
 from formal.deadline import Deadline
+from formal.errors import InputError
 from formal.network import Network
 from formal.specification import Specification
 from formal.verdicts import Progress, Refuted, Verdict
 from formal.words import Word
 
 if TYPE_CHECKING:
-    from neural.stepper import TorchStepper
+    from formal.networks.search.stepper import StepperFactory
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -50,20 +51,22 @@ def failures(
     """Up to `count` distinct failures, shortest first. The iterator may raise `OutOfTime`."""
     if is_one_cell_problem(network, specification):
         return islice(listing.failures(Problem.of(network, specification, arithmetic), verdict, deadline), count)
-    if count == 1:
-        return iter([verdict.word])
     from formal.networks.listing import failures as of_any_network
 
-    stepper = _stepper(network, device)
-    return islice(of_any_network(network, specification, arithmetic, verdict.word, deadline, stepper), count)
+    return of_any_network(network, specification, arithmetic, deadline, count, verdict.word, _stepper(network, device))
 
 
-def _stepper(network: Network, device: str) -> "TorchStepper | None":
-    """None leaves the search to NumPy."""
+def _stepper(network: Network, device: str) -> "StepperFactory":
+    from formal.networks.search.stepper import NumpyStepper
+
     if device == "cpu" or (device == "auto" and sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU):
-        return None
+        return NumpyStepper
     import torch
 
-    from neural.stepper import TorchStepper
+    from neural.stepper import stepper_on
 
-    return TorchStepper(network, "cuda") if device == "cuda" or torch.cuda.is_available() else None
+    if torch.cuda.is_available():
+        return stepper_on("cuda")
+    if device == "cuda":
+        raise InputError("PyTorch finds no CUDA device: leave out --device, or install its CUDA build")
+    return NumpyStepper

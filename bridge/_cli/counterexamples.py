@@ -94,7 +94,7 @@ def _print_counterexamples(
         )
 
 
-def _labels(word: Word, specification: Specification) -> list[list[int] | None]:
-    """The right signals after each token, as 0 and 1."""
+def _labels(word: Word, specification: Specification) -> list[list[int]]:
+    """The right signals after each token, as 0 and 1. Every prefix of a failure matters, since the dead stay dead."""
     after_each_token = islice(specification.language.machine.computation(word), 1, None)
-    return [[*map(int, signals)] if signals else None for signals in map(specification.expected, after_each_token)]
+    return [[*map(int, signals or ())] for signals in map(specification.expected, after_each_token)]
