@@ -1,0 +1,59 @@
+"""One set around several.
+
+For any point m and matrices U and V, x = m + U V (x - m) + (I - U V)(x - m). So the ranges of V (x - m) and of the
+last term give a zonotope around the members. m, U and V decide how tight it is, and never whether it is sound.
+"""
+
+import numpy as np
+
+from formal.networks.kernel.cells import Indices
+from formal.networks.kernel.elementary import Floats
+from formal.networks.kernel.forms import TINY, Form, slop
+
+_LOOSE = 3.0
+
+
+def hulls(members: Form, starts: Indices, rank: int, scales: Floats) -> Form:
+    """A set with `rank` generators for each run of members. The runs begin at `starts`."""
+    low, high = np.minimum.reduceat(members.low, starts, axis=1), np.maximum.reduceat(members.high, starts, axis=1)
+    if not rank:
+        return Form.box(low, high)
+    members = _boxed_where_loose(members)
+    units, sizes = len(low), np.diff(starts, append=members.low.shape[1])
+    owner = np.repeat(np.arange(len(starts)), sizes)
+    # From here on the first axis is the member or the run.
+    middle, noise = (np.add.reduceat(members.centre, starts, axis=1) / sizes).T, members.radius.T[:, :, None]
+    offset = (members.centre.T - middle[owner])[:, :, None]
+    vectors = np.concatenate([offset, members.generators.transpose(2, 0, 1)], axis=2)
+    axes, duals = _frames(vectors, noise, starts, rank, scales)
+    rows = np.concatenate([duals, np.eye(units) - axes @ duals], axis=1)[owner]
+    seen = rows @ vectors
+    reach = np.abs(seen[:, :, 1:]) @ np.ones((members.rank, 1)) + np.abs(rows) @ noise
+    least, most = (
+        np.minimum.reduceat(seen[:, :, :1] - reach, starts),
+        np.maximum.reduceat(seen[:, :, :1] + reach, starts),
+    )
+    shift, half = (least + most) / 2, (most - least)[:, :, 0] / 2
+    centre = middle + (axes @ shift[:, :rank] + shift[:, rank:])[:, :, 0]
+    extent = np.maximum.reduceat(np.abs(offset) + members.spread.T[:, :, None], starts)
+    gross = np.abs(middle) + (extent + np.abs(axes) @ (np.abs(duals) @ extent))[:, :, 0]
+    radius = half[:, rank:] + 4 * slop(gross, units + rank + members.rank)
+    generators = (axes * half[:, None, :rank]).transpose(1, 2, 0)
+    return Form(centre.T.copy(), generators.copy(), radius.T.copy(), low, high).tightened()
+
+
+def _boxed_where_loose(x: Form) -> Form:
+    """A unit whose zonotope has outgrown its box would spoil the others."""
+    box = Form.box(x.low, x.high)
+    loose = (x.radius > box.radius) | (x.spread > _LOOSE * box.radius)
+    centre, radius = np.where(loose, box.centre, x.centre), np.where(loose, box.radius, x.radius)
+    return Form(centre, x.generators * ~loose[:, None], radius, x.low, x.high)
+
+
+def _frames(vectors: Floats, noise: Floats, starts: Indices, rank: int, scales: Floats) -> tuple[Floats, Floats]:
+    """U and V: each run's principal axes, with every unit multiplied by its scale."""
+    scaled, diagonal = vectors * scales[:, None], np.arange(len(scales))
+    moments = scaled @ scaled.transpose(0, 2, 1)
+    moments[:, diagonal, diagonal] += (noise[:, :, 0] * scales) ** 2 + TINY
+    principal = np.linalg.eigh(np.add.reduceat(moments, starts))[1][:, :, -rank:]
+    return principal / scales[:, None], principal.transpose(0, 2, 1) * scales

@@ -1,0 +1,76 @@
+"""The evidence for a bound: which sets merge at each length. A bad plan proves less, and never anything false."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formal.arithmetic import Arithmetic
+from formal.deadline import NEVER, Deadline
+from formal.network import Network
+from formal.networks.kernel.cells import Indices, state_size
+from formal.networks.kernel.rounding import Overflow
+from formal.networks.kernel.sweep import EVERY_LENGTH, Sweep, TooLarge, enclosing
+from formal.specification import Specification
+
+FINEST = 40
+"""The greatest entry of `Plan.halvings`."""
+
+_NUMBERS = re.compile(r"[0-9]{1,8}(?: [0-9]{1,8})*+")
+
+
+def parse_numbers(text: object) -> Indices:
+    if not isinstance(text, str) or not _NUMBERS.fullmatch(text):
+        raise ValueError("expected a string of whole numbers with one space between them")
+    return np.fromstring(text, np.int64, sep=" ")
+
+
+def parse_number(text: object) -> int:
+    if len(numbers := parse_numbers(text)) != 1:
+        raise ValueError("expected one whole number in a string")
+    return int(numbers[0])
+
+
+def _text(numbers: Indices) -> str:
+    return " ".join(map(str, numbers.tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`merges[n - 1]` labels the sets of length n. In choosing `rank` axes, unit i counts 2^-halvings[i]."""
+
+    rank: int
+    halvings: Indices
+    merges: tuple[Indices, ...]
+
+    def proved_length(
+        self, network: Network, specification: Specification, arithmetic: Arithmetic, deadline: Deadline = NEVER
+    ) -> int:
+        """The network is right on every string up to this length."""
+        length = 0
+        if len(self.halvings) != state_size(network):
+            return length
+        with suppress(Overflow, TooLarge):
+            sweep = Sweep(enclosing(network, specification, arithmetic), self.rank, 0.5**self.halvings)
+            while (right := sweep.extend(deadline)).all():
+                if not len(right):
+                    return EVERY_LENGTH
+                length += 1
+                if length > len(self.merges) or len(self.merges[length - 1]) != len(right):
+                    break
+                sweep.merge(self.merges[length - 1], deadline)
+        return length
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rank": str(self.rank), "halvings": _text(self.halvings), "merges": list(map(_text, self.merges))}
+
+    @classmethod
+    def from_json(cls, data: object) -> "Plan":
+        if not isinstance(data, dict) or set(data) != {"rank", "halvings", "merges"}:
+            raise ValueError("a plan has a rank, halvings and merges")
+        halvings = parse_numbers(data["halvings"])
+        if not isinstance(data["merges"], list) or halvings.max() > FINEST:
+            raise ValueError(f"a plan's merges are a list, and its halvings are at most {FINEST}")
+        return cls(parse_number(data["rank"]), halvings, tuple(map(parse_numbers, data["merges"])))

@@ -1,0 +1,98 @@
+"""Single states over the reals: Arb's balls for any network, and rationals for piecewise-linear ones."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_mat, fmpq, fmpq_mat
+
+from formal.network import Affine, Network, Tensor
+from formal.networks.kernel.cells import Indices
+from formal.networks.kernel.counting import Flags
+from formal.networks.kernel.readouts import Numbers
+
+
+def is_piecewise_linear(network: Network) -> bool:
+    kinds = {*(layer.kind for layer in network.layers), *(stage.activation for stage in network.hidden)}
+    return kinds == {"relu"}
+
+
+def _rational(value: float | Fraction) -> fmpq:
+    return fmpq(*value.as_integer_ratio())
+
+
+_ZERO = fmpq(0)
+_rationals = np.frompyfunc(_rational, 1, 1)
+_balls = np.frompyfunc(arb, 1, 1)
+_exp = np.frompyfunc(lambda x: arb(x).exp(), 1, 1)
+_tanh = np.frompyfunc(arb.tanh, 1, 1)
+_ball_relu = np.frompyfunc(lambda x: x if x >= 0 else arb(0) if x <= 0 else x.union(arb(0)), 1, 1)
+
+
+class Balls:
+    """Arrays of `arb`, at FLINT's working precision. A comparison of balls is true only where it is certain."""
+
+    _matrix: Any = arb_mat
+
+    def constant(self, values: Tensor) -> Numbers:
+        return np.asarray(_balls(_rationals(values) if values.dtype == object else values))
+
+    def prepare(self, stage: Affine, terms: int, combine: Indices | None = None) -> Any:
+        weight, bias = stage.weight, stage.bias[:, None]
+        if combine is not None:  # In rationals, so that equal outputs tie exactly.
+            weight, bias = (combine.astype(object) @ np.frompyfunc(Fraction, 1, 1)(each) for each in (weight, bias))
+        return self._matrix(self.constant(weight).tolist()), self.constant(bias)
+
+    def affine(self, prepared: Any, x: Numbers) -> Numbers:
+        product = prepared[0] * self._matrix(x.tolist())
+        return self.add(np.fromiter(product.entries(), object).reshape(-1, x.shape[1]), prepared[1])
+
+    def add(self, x: Numbers, y: Numbers) -> Numbers:
+        return np.asarray(x + y)
+
+    def multiply(self, x: Numbers, y: Numbers) -> Numbers:
+        return np.asarray(x * y)
+
+    def mix(self, z: Numbers, x: Numbers, y: Numbers) -> Numbers:
+        return np.asarray(z * x + (1 - z) * y)
+
+    def relu(self, x: Numbers) -> Numbers:
+        return np.asarray(_ball_relu(x))
+
+    def tanh(self, x: Numbers) -> Numbers:
+        return np.asarray(_tanh(x))
+
+    def sigmoid(self, x: Numbers) -> Numbers:
+        return (self.tanh(x / 2) + 1) / 2
+
+    def rows(self, x: Numbers, start: int, stop: int) -> Numbers:
+        return x[start:stop]
+
+    def columns(self, x: Numbers, indices: Indices) -> Numbers:
+        return x[:, indices]
+
+    def stack(self, parts: Sequence[Numbers]) -> Numbers:
+        return np.concatenate(parts)
+
+    def bounds(self, x: Numbers) -> tuple[Numbers, Numbers]:
+        return x, x
+
+    def at_most(self, low: Numbers, high: Numbers, limit: Fraction) -> tuple[Flags, Flags]:
+        return high * limit.denominator <= limit.numerator, low * limit.denominator > limit.numerator
+
+    def softmax_at_most(self, low: Numbers, high: Numbers, limit: Fraction) -> tuple[Flags, Flags]:
+        total = _exp(low).sum(axis=1) * limit.numerator
+        return total >= limit.denominator, total < limit.denominator
+
+
+class Rationals(Balls):
+    """Arrays of `fmpq`, for networks with no tanh or sigmoid. Only a softmax is left to Arb."""
+
+    _matrix = fmpq_mat
+
+    def constant(self, values: Tensor) -> Numbers:
+        return np.asarray(_rationals(values))
+
+    def relu(self, x: Numbers) -> Numbers:
+        return np.where(x > 0, x, np.array(_ZERO, object))

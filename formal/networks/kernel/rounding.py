@@ -1,0 +1,86 @@
+"""The error model of a float format: how far one operation of the network may be from its exact result."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from formal.arithmetic import Arithmetic, FloatFormat
+from formal.network import Tensor, exact
+from formal.rationals import approximately
+
+LARGEST = 2.0**300
+"""No enclosure holds a greater number, so that none of its own products can overflow."""
+
+
+class Overflow(Exception):
+    """A number may be too large for the format or for the enclosures. Nothing is known from here on."""
+
+
+@dataclass(frozen=True)
+class ErrorModel:
+    """Over the reals every error is 0."""
+
+    unit: float = 0.0
+    underflow: float = 0.0
+    activation: float = 0.0
+    largest: float = LARGEST
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic) -> "ErrorModel":
+        if not isinstance(arithmetic, FloatFormat):
+            return cls()
+        unit = 2.0**-arithmetic.precision
+        inner = float(np.finfo(arithmetic.accumulator).eps) / 2
+        largest = min(LARGEST, float(arithmetic.largest))
+        return cls(unit, 2.0 ** (1 - arithmetic.max_exponent), unit + 15 * inner, largest)
+
+    def of_sum(self, terms: int) -> tuple[float, float]:
+        """(p, q): a sum of products is within p * sum |product| + q, in any order, fused or not.
+
+        q is enough for two such sums, as in a difference of logits.
+        """
+        if not self.unit:
+            return 0.0, 0.0
+        growth = _growth(self.unit, terms)
+        return growth, 4 * terms * self.underflow * (1 + growth)
+
+
+@cache
+def _growth(unit: float, roundings: int) -> float:
+    bound = (1 + Fraction(unit)) ** roundings - 1
+    if bound > LARGEST:
+        raise Overflow
+    return float(bound) * (1 + 2.0**-50)
+
+
+def describe(arithmetic: Arithmetic) -> str | None:
+    """The model in words, for a report."""
+    if not isinstance(arithmetic, FloatFormat):
+        return None
+    return (
+        f"each sum and product is within a relative 2^-{arithmetic.precision} or underflows, in any order, fused or "
+        f"not; tanh and sigmoid are within {approximately(Fraction(ErrorModel.of(arithmetic).activation), 2)}"
+    )
+
+
+def stored(values: Tensor, arithmetic: Arithmetic) -> Tensor:
+    """The weights as a run in this arithmetic holds them: rounded once, if it is a format."""
+    if not isinstance(arithmetic, FloatFormat):
+        return values
+    if values.dtype != object:
+        with np.errstate(over="ignore"):
+            narrow = values.astype(arithmetic.accumulator)
+            rounded = narrow.astype(arithmetic.dtype).astype(np.float64)
+        if np.isfinite(rounded).all() and (not arithmetic.is_half or (narrow == values).all()):
+            return rounded
+    return np.array([float(arithmetic.nearest(value)) for value in exact(values)]).reshape(values.shape)
+
+
+def as_floats(values: Tensor, arithmetic: Arithmetic) -> Tensor:
+    """The nearest float64 to each stored weight."""
+    held = stored(values, arithmetic)
+    if not (abs(held) <= LARGEST).all():
+        raise Overflow
+    return held.astype(np.float64)

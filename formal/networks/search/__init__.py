@@ -1,0 +1,1 @@
+"""Guesses at failing strings, in plain floats. Nothing here is believed until the kernel confirms it."""
