@@ -10,31 +10,33 @@ from formal.errors import InputError, abridged
 from formal.network import Affine, Network, Tensor
 from formal.networks.kernel.cells import Cells, Indices
 from formal.networks.kernel.elementary import Floats
-from formal.networks.search.stepper import Plain, StepperFactory
+from formal.networks.kernel.rounding import LARGEST
+from formal.networks.search.stepper import Plain, Stepper
 from formal.specification import Specification
 
 
-def stepper_on(device: str) -> StepperFactory:
-    """For `decide` and `failures`. Raises `InputError` if PyTorch cannot compute on that device."""
-    try:
-        chosen = torch.device(device.strip().lower())
-        dtype = torch.float32 if chosen.type == "mps" else torch.float64  # Apple's GPUs have no float64.
-        torch.zeros(1, device=chosen, dtype=dtype).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(f"cannot use --device {abridged(device)} ({cause}): try cpu, cuda or cuda:0") from None
-    return lambda network, specification, arithmetic: _Stepper(
-        network, specification, _Torch(arithmetic, chosen, dtype)
-    )
+class TorchStepper:
+    """For `decide` and `failures`. Raises `InputError` if PyTorch cannot compute on the device."""
+
+    def __init__(self, network: Network, device: str) -> None:
+        try:
+            self._network, self._device = network, torch.device(device)
+            torch.zeros(1, device=self._device, dtype=torch.float64).cpu()
+        except (RuntimeError, AssertionError, TypeError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"cannot use the device {abridged(device)} ({cause}): pass --device cpu") from None
+
+    def __call__(self, specification: Specification, arithmetic: Arithmetic) -> Stepper:
+        return _Stepper(self._network, specification, _Torch(arithmetic, self._device))
 
 
 class _Torch(Plain):
-    def __init__(self, arithmetic: Arithmetic, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, arithmetic: Arithmetic, device: torch.device) -> None:
         super().__init__(arithmetic)
-        self._device, self._dtype = device, dtype
+        self._device = device
 
     def moved(self, values: Floats) -> torch.Tensor:
-        return torch.tensor(values, device=self._device, dtype=self._dtype)
+        return torch.tensor(values, device=self._device, dtype=torch.float64)
 
     def constant(self, values: Tensor) -> torch.Tensor:
         return self.moved(super().constant(values))
@@ -43,7 +45,7 @@ class _Torch(Plain):
         return tuple(map(self.moved, super().prepare(stage, terms, combine)))
 
     def relu(self, x: torch.Tensor) -> torch.Tensor:
-        return x.clamp(0, torch.finfo(self._dtype).max ** 0.25)
+        return x.clamp(0, LARGEST)
 
     def tanh(self, x: torch.Tensor) -> torch.Tensor:
         return x.tanh()
@@ -69,4 +71,4 @@ class _Stepper:
 
 
 def _back(values: torch.Tensor) -> Floats:
-    return values.cpu().double().numpy()
+    return values.cpu().numpy()

@@ -13,7 +13,7 @@ from formal.networks.search.pumping import nesting, zigzags
 from formal.networks.search.rambling import rambling
 from formal.networks.search.runner import Runner
 from formal.networks.search.shrinking import shrink
-from formal.networks.search.stepper import NumpyStepper, StepperFactory
+from formal.networks.search.stepper import StepperFactory
 from formal.networks.turns import Turns
 from formal.specification import Specification
 from formal.verdicts import Basis, Progress, Proved, Refuted, Verdict
@@ -29,12 +29,12 @@ def decide(
     arithmetic: Arithmetic,
     deadline: Deadline,
     progress: Progress | None = None,
-    stepper: StepperFactory = NumpyStepper,
+    stepper: StepperFactory | None = None,
 ) -> Verdict:
     """`progress` is told each better verdict. `stepper` runs the search's batches, and is never trusted."""
     ledger = Ledger(Task(network, specification, arithmetic, deadline), progress)
     try:
-        turns = _engines(Runner(ledger, stepper(network, specification, arithmetic)))
+        turns = _engines(Runner(ledger, stepper))
         turns.run(lambda: ledger.is_closed or turns.spent > _FIRST_SECONDS)
         if not ledger.is_closed and (proved := _for_all_lengths(ledger)):
             return proved

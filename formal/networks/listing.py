@@ -14,7 +14,7 @@ from formal.networks.kernel.witness import Judge
 from formal.networks.ledger import Ledger, Task
 from formal.networks.search.lattice import levels
 from formal.networks.search.runner import Batch, Runner, traced
-from formal.networks.search.stepper import NumpyStepper, StepperFactory
+from formal.networks.search.stepper import StepperFactory
 from formal.specification import Specification
 from formal.words import Word
 
@@ -28,10 +28,10 @@ def failures(
     network: Network,
     specification: Specification,
     arithmetic: Arithmetic,
-    deadline: Deadline,
-    count: int,
     first: Word,
-    stepper: StepperFactory = NumpyStepper,
+    deadline: Deadline,
+    stepper: StepperFactory | None = None,
+    count: int = 100,
 ) -> Iterator[Word]:
     """Up to `count` confirmed failures, of which none extends another. `first` is one, and no shorter is listed.
 
@@ -41,7 +41,7 @@ def failures(
     if count == 1 or first.length > _LONGEST:
         return
     task = Task(network, specification, arithmetic, deadline)
-    runner = Runner(Ledger(task), stepper(network, specification, arithmetic))
+    runner = Runner(Ledger(task), stepper)
     yield from islice(_others(runner, Judge(network, specification, arithmetic), count, first), count - 1)
 
 

@@ -30,7 +30,7 @@ def refining(runner: Runner) -> Work:
 
 def _sweep(runner: Runner, reader: Reader[Form], rank: int, width: int) -> Generator[float, None, None]:
     ledger, deadline, halvings = runner.ledger, runner.ledger.task.deadline, np.zeros(runner.size, np.int64)
-    sweep = Sweep(reader, rank, 0.5**halvings)
+    sweep = Sweep(reader, rank, halvings)
     merges: list[Indices] = []
     while (right := sweep.extend(deadline)).all():
         ledger.prove(len(merges) + 1 if len(right) else EVERY_LENGTH, partial(_basis, rank, halvings, merges))

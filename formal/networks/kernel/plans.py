@@ -53,7 +53,7 @@ class Plan:
         if len(self.halvings) != state_size(network):
             return length
         with suppress(Overflow, TooLarge):
-            sweep = Sweep(enclosing(network, specification, arithmetic), self.rank, 0.5**self.halvings)
+            sweep = Sweep(enclosing(network, specification, arithmetic), self.rank, self.halvings)
             while (right := sweep.extend(deadline)).all():
                 if not len(right):
                     return EVERY_LENGTH

@@ -23,7 +23,7 @@ def _rational(value: float | Fraction) -> fmpq:
 
 
 _ZERO = fmpq(0)
-_rationals = np.frompyfunc(_rational, 1, 1)
+_rationals: Any = np.frompyfunc(_rational, 1, 1)
 _balls = np.frompyfunc(arb, 1, 1)
 _exp = np.frompyfunc(lambda x: arb(x).exp(), 1, 1)
 _tanh = np.frompyfunc(arb.tanh, 1, 1)
@@ -64,7 +64,7 @@ class Balls:
         return np.asarray(_tanh(x))
 
     def sigmoid(self, x: Numbers) -> Numbers:
-        return (self.tanh(x / 2) + 1) / 2
+        return np.asarray((self.tanh(x / 2) + 1) / 2)
 
     def rows(self, x: Numbers, start: int, stop: int) -> Numbers:
         return x[start:stop]

@@ -38,8 +38,7 @@ class Reader(Cells[V]):
     def is_right(self, state: V, configurations: Indices) -> Flags:
         """The columns in which every signal is certainly the one expected."""
         on, off = self.signals(state, configurations.shape[1])
-        right: Flags = np.where(self.table.expected(configurations), on, off).all(axis=0)
-        return right
+        return _all(np.where(self.table.expected(configurations), on, off))
 
     def signals(self, state: V, count: int) -> tuple[Flags, Flags]:
         """(certainly on, certainly off), with a row for each signal."""
@@ -48,7 +47,7 @@ class Reader(Cells[V]):
         if specification.readout == "zero":
             under, over = at_most(low, high, self._threshold)
             above, below = at_most(-high, -low, self._threshold)
-            return (under & above).all(axis=0, keepdims=True), (over | below).any(axis=0, keepdims=True)
+            return _all(under & above)[None], ~_all(~over & ~below)[None]
         if specification.readout != "classes" and specification.cutoff is None:
             return at_most(-high, -low, Fraction(0))
         n = specification.outputs
@@ -59,5 +58,9 @@ class Reader(Cells[V]):
         # An output wins if no later one is greater, and it is greater than every earlier one.
         no_greater, greater = at_most(low, high, Fraction(0))
         later = np.triu(np.ones((n, n), bool), 1)[:, :, None]
-        wins = (no_greater | ~later).all(axis=1) & (greater | ~later).all(axis=0)
-        return wins, (greater & later).any(axis=1) | (no_greater & later).any(axis=0)
+        wins = _all(no_greater | ~later, 1) & _all(greater | ~later)
+        return wins, ~(_all(~greater | ~later, 1) & _all(~no_greater | ~later))
+
+
+def _all(flags: Flags, axis: int = 0) -> Flags:
+    return np.asarray(flags.all(axis=axis))

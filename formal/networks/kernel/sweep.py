@@ -9,7 +9,6 @@ from formal.deadline import Deadline
 from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, ranks
-from formal.networks.kernel.elementary import Floats
 from formal.networks.kernel.forms import Form, Forms
 from formal.networks.kernel.hulls import hulls
 from formal.networks.kernel.readouts import Reader
@@ -38,8 +37,8 @@ def capacity(size: int, rank: int) -> int:
 class Sweep:
     """For each string of this length that matters, some column has its configuration and holds its state."""
 
-    def __init__(self, reader: Reader[Form], rank: int, scales: Floats) -> None:
-        self._reader, self._rank, self._scales = reader, min(rank, reader.size), scales
+    def __init__(self, reader: Reader[Form], rank: int, halvings: Indices) -> None:
+        self._reader, self._rank, self._scales = reader, min(rank, reader.size), np.ldexp(1.0, -halvings)
         self._chunk = max(32, _NUMBERS_AT_ONCE // (reader.size * (self._rank + 4)))
         self.sets, self.configurations = reader.start(), reader.table.start()
         self.parents = self.letters = np.zeros(1, np.int64)

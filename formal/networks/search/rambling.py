@@ -23,7 +23,7 @@ def _ramble(runner: Runner, longest: int, random: np.random.Generator) -> Work:
     longest = min(longest, ledger.longest)
     fickle = np.minimum(1, 4 * float(4 * longest) ** -random.random(_STRINGS))
     pairs = random.integers(kinds, size=(2, _STRINGS))
-    batch, strings = runner.start[np.zeros(_STRINGS, np.int64)], np.zeros((longest, _STRINGS), np.int16)
+    batch, strings = runner.start[np.zeros(_STRINGS, np.int64)], np.zeros((longest, _STRINGS), np.int64)
     for at in range(longest):
         if at >= ledger.longest:
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, Table
 from formal.networks.kernel.elementary import Floats
 from formal.networks.ledger import Ledger
-from formal.networks.search.stepper import Stepper, margins
+from formal.networks.search.stepper import NumpyStepper, StepperFactory, margins
 from formal.words import Word
 
 _NUMBERS = 2**23
@@ -38,7 +39,7 @@ class Batch:
         return int(self.states.shape[1])
 
     def __getitem__(self, columns: Indices) -> "Batch":
-        return Batch(*(part.take(columns, axis=1) for part in (self.states, self.configurations, self.margins)))
+        return Batch(self.states.take(columns, 1), self.configurations.take(columns, 1), self.margins.take(columns, 1))
 
     @classmethod
     def joined(cls, *batches: "Batch") -> "Batch":
@@ -57,8 +58,10 @@ class Batch:
 class Runner:
     """`capacity` is the most columns that a search should hold."""
 
-    def __init__(self, ledger: Ledger, stepper: Stepper) -> None:
-        self.ledger, self._specification, self._stepper = ledger, ledger.task.specification, stepper
+    def __init__(self, ledger: Ledger, device: StepperFactory | None = None) -> None:
+        task = ledger.task
+        self.ledger, self._specification = ledger, task.specification
+        self._stepper = stepper = (device or partial(NumpyStepper, task.network))(task.specification, task.arithmetic)
         self.table = Table(self._specification)
         self.start = Batch(stepper.start(), self.table.start(), np.full((self._specification.outputs or 1, 1), np.inf))
         self.size = len(self.start.states)
@@ -89,7 +92,7 @@ class Runner:
         """Run the rows of `strings` until some look wrong: that length, those rows, and every row's margin."""
         batch = self.start[np.zeros(len(strings), np.int64)]
         for length, letters in enumerate(strings.T, 1):
-            batch = self.advance(batch, letters.astype(np.int64))
+            batch = self.advance(batch, letters)
             yield self.cost(len(batch))
             if (wrong := batch.worst < self.ledger.demand(length)).any():
                 break

@@ -18,7 +18,7 @@ def shrink(runner: Runner) -> Work:
         return
     best, margin, idle = runner.letters(ledger.witness), 0.0, 0
     while idle < _PATIENCE and len(best) == ledger.longest + 1:
-        mutants = np.array([_mutant(best, random) for _ in range(_MUTANTS)], np.int16)
+        mutants = np.array([_mutant(best, random) for _ in range(_MUTANTS)])
         yield _MUTANTS * 3e-5
         length, wrong, margins = yield from runner.first_failures(mutants)
         row = int(np.where(wrong, margins, np.inf).argmin())
@@ -28,7 +28,7 @@ def shrink(runner: Runner) -> Work:
             if length == len(best)
             else ledger.offer(runner.word(mutants[row, :length]), margins[row])
         ):
-            best, margin, idle = mutants[row, :length].astype(np.int64), margins[row], 0
+            best, margin, idle = mutants[row, :length], margins[row], 0
 
 
 def _mutant(letters: Indices, random: np.random.Generator) -> Indices:

@@ -1,6 +1,7 @@
 """The network in plain floats, on a batch, and how far each state is from a wrong answer."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from math import log
 from typing import Any, Protocol
 
@@ -14,6 +15,9 @@ from formal.networks.kernel.elementary import Floats
 from formal.networks.kernel.rounding import LARGEST, as_floats
 from formal.specification import Specification
 
+_TIE = 1e-300
+"""A tie is wrong where the readout asks for a strict inequality."""
+
 
 class Stepper(Protocol):
     """Runs the search's batches. States are (size, columns), as in `Cells`."""
@@ -23,7 +27,8 @@ class Stepper(Protocol):
         """The next states, and what the readout looks at in them."""
 
 
-StepperFactory = Callable[[Network, Specification, Arithmetic], Stepper]
+StepperFactory = Callable[[Specification, Arithmetic], Stepper]
+"""A network on some device."""
 
 
 class Plain:
@@ -85,7 +90,7 @@ class NumpyStepper:
 def margins(specification: Specification, values: Floats, expected: Flags) -> Floats:
     """A row for each signal: negative where it looks wrong, and nearer 0 where it is nearer to that."""
     if specification.readout == "zero":
-        scores = float(min(specification.threshold, LARGEST)) - np.abs(values).max(axis=0, keepdims=True)
+        scores = float(min(specification.threshold, Fraction(LARGEST))) - np.abs(values).max(axis=0, keepdims=True)
     elif not compares_outputs(specification):
         scores = values
     else:
@@ -96,7 +101,4 @@ def margins(specification: Specification, values: Floats, expected: Flags) -> Fl
         else:
             ties = np.tril(np.full((n, n), _TIE), -1) - np.diag(np.full(n, np.inf))
             scores = -(gaps + ties[:, :, None]).max(axis=1)
-    return np.where(expected, scores, -scores - _TIE)
-
-
-_TIE = 1e-300
+    return np.asarray(np.where(expected, scores, -scores - _TIE))
