@@ -53,20 +53,19 @@ def failures(
         return islice(listing.failures(Problem.of(network, specification, arithmetic), verdict, deadline), count)
     from formal.networks.listing import failures as of_any_network
 
-    return of_any_network(network, specification, arithmetic, deadline, count, verdict.word, _stepper(network, device))
+    return of_any_network(network, specification, arithmetic, verdict.word, deadline, _stepper(network, device), count)
 
 
-def _stepper(network: Network, device: str) -> "StepperFactory":
-    from formal.networks.search.stepper import NumpyStepper
-
+def _stepper(network: Network, device: str) -> "StepperFactory | None":
+    """None leaves the search to NumPy."""
     if device == "cpu" or (device == "auto" and sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU):
-        return NumpyStepper
+        return None
     import torch
 
-    from neural.stepper import stepper_on
+    from neural.stepper import TorchStepper
 
     if torch.cuda.is_available():
-        return stepper_on("cuda")
+        return TorchStepper(network, "cuda")
     if device == "cuda":
         raise InputError("PyTorch finds no CUDA device: leave out --device, or install its CUDA build")
-    return NumpyStepper
+    return None

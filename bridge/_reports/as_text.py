@@ -83,8 +83,9 @@ def _bracket(verdict: Refuted | Unknown, counterexample: Counterexample | None, 
 
 
 def _basis(basis: Basis, findings: Findings) -> Iterator[str]:
-    if bound_of(findings.verdict) != 0:
-        yield f"{'Proved' if isinstance(findings.verdict, Proved) else 'The bound is proved'} by {basis.method}."
+    bound = bound_of(findings.verdict)
+    if bound != 0:
+        yield f"Proved {'' if bound is None else f'up to length {bound:,} '}by {basis.method}."
         yield from (f"  {line}" for line in basis.details)
     if basis.error_model:
         yield f"Error model: {basis.error_model}"

@@ -50,6 +50,12 @@ def test_the_json_of_a_refutation():
         "language": "dyck1",
         "readout": "open",
         "arithmetic": "real",
+        "tokens": "()",
+        "start": None,
+        "end": None,
+        "cutoff": None,
+        "basis": None,
+        "mistake": {"signals": ["always", "open"], "expected": [True, True], "said": [True, False]},
         "verdict": "refuted",
         "correct_up_to": 6,
         "reason": None,
@@ -60,6 +66,7 @@ def test_the_json_of_a_refutation():
             "replay": "confirmed",
             "replay_arithmetic": "float32",
             "replay_reason": None,
+            "replay_runtime": "PyTorch",
             "exact": {"length": "7", "blocks": [["(", "4"], [")", "3"]]},
         },
         "runtime_counterexample": None,
@@ -155,17 +162,18 @@ def test_an_encoding_that_is_not_one_hot():
 
 
 @pytest.mark.parametrize("model", [Net("tanh"), Net("lstm"), Net(units=2), Net(layers=2)])
-def test_other_networks_are_unknown(model):
+def test_other_networks_are_decided_too(model):
     report = verify(model)
-    assert (report.verdict, report.correct_up_to, bool(report)) == ("unknown", 0, False)
-    assert "one ReLU cell" in report.to_dict()["reason"]
+    assert (report.verdict, report.to_dict()["cics"], report.counterexample.shortest) == ("refuted", None, True)
+    assert is_wrong(model, report.counterexample.text())
 
 
 @pytest.mark.parametrize(("names", "status"), [("P", 0), ("PU", 20), ("URP", 10), ("RUX", 2)])
 def test_the_worst_status_wins(tmp_path, names, status):
     for name, model in {"P": counter(), "R": counter(U=2), "U": Net("gru")}.items():
         torch.save(model.state_dict(), tmp_path / f"{name}.pt")
-    assert sinc("verify", *(tmp_path / f"{name}.pt" for name in names), "--activation", "relu").exit_code == status
+    flags = ("--activation", "relu", "--timeout", 1e-9)  # One cell needs no time, and the GRU gets none.
+    assert sinc("verify", *(tmp_path / f"{name}.pt" for name in names), *flags).exit_code == status
 
 
 def test_huge_numbers_survive_json():
