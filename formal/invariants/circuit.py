@@ -78,7 +78,8 @@ def circuit_of(network: Network, specification: Specification) -> Circuit | None
         return None
     if specification.readout == "zero" and specification.threshold and network.layers[-1].units > 1:
         return None  # "Every unit is below a threshold" is not the sign of one sum.
-    names = [f"h{depth}[{unit}]" for depth, layer in enumerate(network.layers) for unit in range(layer.units)]
+    labels = [f"l{depth}.h" for depth in range(len(network.layers))] if network.layers[1:] else ["h"]
+    names = [f"{h}[{unit}]" for h, layer in zip(labels, network.layers, strict=True) for unit in range(layer.units)]
     recurrent = len(names)
     start = [ONE, *(x for layer in network.layers for x in _numbers(layer.h0) or [ZERO] * layer.units)]
     earlier = range(-1, -recurrent - 1, -1)
@@ -99,7 +100,7 @@ def circuit_of(network: Network, specification: Specification) -> Circuit | None
         for depth, stage in enumerate(network.hidden):
             observers += _applied(stage.affine, read)
             read = _entries(len(names) + 1, stage.affine.outputs)
-            names += [f"head{depth}[{unit}]" for unit in range(len(read))]
+            names += [f"mlp{depth}[{unit}]" for unit in range(len(read))]
         outputs = _applied(network.head, read)
     gates = {letter: _step(network, token, earlier, 1) + observers for letter, token in specification.inputs.items()}
     return Circuit(tuple(names), gates, outputs, start + [ZERO] * len(observers))

@@ -1,12 +1,13 @@
 """An inductive invariant: the reachable states, as one polyhedron for each place that they are sorted into."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from formal.deadline import Deadline
 from formal.invariants.circuit import ONE, ZERO, Circuit, Form, Vector, negated, shifted, value
+from formal.invariants.gates import Gate, pieces
 from formal.invariants.grains import Grain, gap
 from formal.invariants.polyhedra import Cone, Polyhedron, TooComplex, least
 from formal.invariants.readouts import Readout
@@ -23,15 +24,22 @@ class Strategy(NamedTuple):
     """States are sorted by the machine's control state and zero tests, and by the following.
 
     `by_activity`: which units are positive. `memory`: so many last letters, and with any, how the machine died.
-    A polyhedron grows `delay` times before its moving facets are dropped.
+    A polyhedron grows `delay` times before its moving facets are dropped, and may have so many `facets`.
     """
 
     by_activity: bool
     memory: int
     delay: int
+    facets: int
 
 
-STRATEGIES = (Strategy(False, 0, 3), Strategy(True, 0, 3), Strategy(True, 1, 6), Strategy(True, 2, 14))
+STRATEGIES = (
+    Strategy(by_activity=False, memory=0, delay=3, facets=16),
+    Strategy(by_activity=True, memory=0, delay=3, facets=60),
+    Strategy(by_activity=True, memory=1, delay=1, facets=60),
+    Strategy(by_activity=True, memory=1, delay=7, facets=100),
+    Strategy(by_activity=True, memory=2, delay=14, facets=100),
+)
 
 
 class Place(NamedTuple):
@@ -41,18 +49,6 @@ class Place(NamedTuple):
     active: tuple[bool, ...] = ()
     recent: str = ""
     death: tuple[Configuration, str] | None = None
-
-
-class _Gate(NamedTuple):
-    """`idle` >= 0 where the gate gives 0, and `busy` >= 0 where it gives `form`."""
-
-    form: Form
-    idle: Form
-    busy: Form
-
-    @classmethod
-    def of(cls, form: Form, below: Any, above: Any) -> "_Gate":
-        return cls(form, shifted(negated(form), below), shifted(form, -above))
 
 
 @dataclass
@@ -67,7 +63,7 @@ class Inference:
         self._size = 1 + self.circuit.units + self._machine.counters
         self._readout = Readout(self.specification, self.circuit.outputs)
         self._gates = {
-            letter: [_Gate.of(form, *gap(form, self.grains)) for form in forms]
+            letter: [Gate(form, *gap(form, self.grains)) for form in forms]
             for letter, forms in self.circuit.gates.items()
         }
 
@@ -88,6 +84,8 @@ class Inference:
                     growths[place] = growths.get(place, 0) + 1
                     if (widenings := growths[place] - strategy.delay) > 0:
                         new = _widened(old, new, limits, widenings <= _PATIENT_WIDENINGS)
+                if len(new.facets) > strategy.facets:
+                    raise TooComplex
                 said = self._readout.said(partial(least, rays=new.cone.rays))
                 if said != self.specification.expected(place.shape):
                     return None
@@ -98,7 +96,7 @@ class Inference:
         """Half-spaces that matter to the machine, the readout or the next step, where a widening should stop."""
         limits = [{index: ONE, 0: -ONE} for index in range(self.circuit.units + 1, self._size)]
         limits += [{unit: ONE, 0: -(grain or ZERO)} for unit, grain in enumerate(self.grains, 1)]
-        gates = [_Gate.of(f, *gap(f, self.grains)) for form in self._readout.margins for f in (form, negated(form))]
+        gates = [Gate(f, *gap(f, self.grains)) for form in self._readout.margins for f in (form, negated(form))]
         gates += [gate for gates in self._gates.values() for gate in gates]
         for form in (side for gate in gates for side in (gate.idle, gate.busy)):
             if min(form) >= 0 or max(form) <= 0:
@@ -131,11 +129,11 @@ class Inference:
             {units + 1 + index: ONE, 0: ONE * move.update[index]} if move else {}
             for index in range(self._machine.counters)
         ]
-        gates = self._gates[letter] + [_Gate.of(form, ZERO, ONE) for form in counters]
+        gates = self._gates[letter] + [Gate(form, ZERO, ONE) for form in counters]
         recent = (source.recent + letter)[-strategy.memory :] if strategy.memory else ""
         death = (source.shape, letter) if source.shape and strategy.memory and not move else source.death
-        working = Cone([self.circuit.remembering(ray) for ray in cone.rays], cone.tight, cone.cuts)
-        for active, piece in self._pieces(working, gates):
+        working = replace(cone, rays=[self.circuit.remembering(ray) for ray in cone.rays])
+        for active, piece in pieces(working, gates, self.deadline):
             shape = move and Configuration(move.target, tuple(map(int, active[units:])))
             place = Place(shape, active[:units] if strategy.by_activity else (), recent, death)
             yield place, [ray[: self._size] for ray in piece.rays]
@@ -147,26 +145,6 @@ class Inference:
                 if all(zero is None or zero != bool(count) for zero, count in tests):
                     return move
         return None
-
-    def _pieces(self, cone: Cone, gates: list[_Gate]) -> Iterator[tuple[tuple[bool, ...], Cone]]:
-        """The parts of the cone on which every gate is linear, with the gates' results written into the rays."""
-        pending: list[tuple[tuple[bool, ...], Cone]] = [((), cone)]
-        while pending:
-            self.deadline.check()
-            active, cone = pending.pop()
-            if len(active) == len(gates):
-                yield active, cone
-                continue
-            gate = gates[len(active)]
-            levels = [value(gate.form, ray) for ray in cone.rays]
-            sides = [False] * any(x <= 0 for x in levels) + [True] * any(x > 0 for x in levels)
-            for busy in sides:
-                # One side alone is cut too, as rounding to the grain may take a sliver off it.
-                part = cone.cut(gate.busy if busy else gate.idle)
-                if part.has_point:
-                    for ray in part.rays:
-                        ray[len(active) + 1] = value(gate.form, ray) if busy else ZERO
-                    pending.append(((*active, busy), part))
 
 
 def _widened(old: Polyhedron, new: Polyhedron, limits: list[Form], patient: bool) -> Polyhedron:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from flint import fmpq_mat
 
-from formal.invariants.circuit import ONE, Form, Vector, negated, value
+from formal.invariants.circuit import ONE, Form, Vector, value
 
 MAX_RAYS = 150
 
@@ -25,11 +25,12 @@ class Cone:
     rays: list[Vector]
     tight: list[int]
     cuts: int
+    dimension: int
 
     @classmethod
     def spanned_by(cls, independent: list[Vector]) -> Self:
         count = len(independent)
-        return cls(independent, [(1 << count) - 1 - (1 << index) for index in range(count)], count)
+        return cls(independent, [(1 << count) - 1 - (1 << index) for index in range(count)], count, count)
 
     @property
     def has_point(self) -> bool:
@@ -44,13 +45,17 @@ class Cone:
         outside = [index for index, level in enumerate(levels) if level < 0]
         for one, other in ((one, other) for one in inside if levels[one] for other in outside):
             shared = self.tight[one] & self.tight[other]
-            if sum(mask & shared == shared for mask in self.tight) == 2:  # They span an edge.
+            if self._is_edge(shared):
                 share = levels[one] / (levels[one] - levels[other])
                 rays.append([x + share * (y - x) for x, y in zip(self.rays[one], self.rays[other], strict=True)])
                 tight.append(shared | bit)
         if len(rays) > MAX_RAYS:
             raise TooComplex
-        return Cone(rays, tight, self.cuts + 1)
+        return Cone(rays, tight, self.cuts + 1, self.dimension)
+
+    def _is_edge(self, shared: int) -> bool:
+        """Whether the face on these inequalities has just two rays. The first test only saves time."""
+        return shared.bit_count() >= self.dimension - 2 and sum(mask & shared == shared for mask in self.tight) == 2
 
 
 def echelon(vectors: list[Vector]) -> tuple[list[Vector], list[int]]:
@@ -87,11 +92,7 @@ class Polyhedron:
         ]
         normals = _normals([[ray[pivot] for pivot in pivots] for ray in rays])
         facets = [{pivot: w for pivot, w in zip(pivots, _scaled(normal), strict=True) if w} for normal in normals]
-        return cls(_extreme(rays, facets), basis, equalities, facets)
-
-    @property
-    def constraints(self) -> list[Form]:
-        return [*self.equalities, *map(negated, self.equalities), *self.facets]
+        return cls(_extreme(rays, facets, len(basis)), basis, equalities, facets)
 
     def holds(self, ray: Vector) -> bool:
         on_span = not any(value(form, ray) for form in self.equalities)
@@ -116,11 +117,11 @@ def _normals(rays: list[Vector]) -> list[Vector]:
     return dual.rays
 
 
-def _extreme(rays: list[Vector], facets: list[Form]) -> Cone:
+def _extreme(rays: list[Vector], facets: list[Form], dimension: int) -> Cone:
     """A ray is extreme if no other lies on all of its facets and more."""
     by_facets = {sum(1 << i for i, form in enumerate(facets) if not value(form, ray)): ray for ray in rays if any(ray)}
     tight = [mask for mask in by_facets if sum(other & mask == mask for other in by_facets) == 1]
-    return Cone([_scaled(by_facets[mask]) for mask in tight], tight, len(facets))
+    return Cone([_scaled(by_facets[mask]) for mask in tight], tight, len(facets), dimension)
 
 
 def _scaled(vector: Vector) -> Vector:

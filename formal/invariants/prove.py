@@ -24,7 +24,9 @@ from formal.specification import Specification
 from formal.verdicts import Basis, Proved, Refuted, Verdict
 from formal.words import Word
 
-_FIRST_MOVES = 150
+_MOVES = (150, 1000, 1000, 2000, 20_000)
+"""How many words are pumped after each strategy for an invariant."""
+
 _LONGEST_WALK = 2000
 
 
@@ -65,21 +67,18 @@ def _proved_or_pumped(
 ) -> Verdict | None:
     """The cheap attempts at either answer come first, and no attempt takes more than half of the time left."""
     inference = Inference(pruned.circuit, unit_grains(pruned.circuit), specification, deadline)
-    failure = None
-    for index, strategy in enumerate(STRATEGIES):
+    pump = Pump(pruned.circuit, specification, deadline)
+    for strategy, moves in zip(STRATEGIES, _MOVES, strict=True):
         with suppress(OutOfTime, TooComplex):
             inference.deadline = deadline.within(deadline.remaining / 2)
             if invariant := _checked_invariant(inference, strategy, pruned, deadline):
                 counters = specification.language.machine.counters
                 lines = (*pruning_lines(whole, pruned), *invariant_lines(invariant, counters))
                 return Proved(Basis("an inductive invariant, checked in Z3", details=lines, evidence=invariant))
-        if index == 1:
-            with suppress(OutOfTime):
-                pump = Pump(pruned.circuit, specification, deadline.within(deadline.remaining / 2))
-                if failure := pump.failure(_FIRST_MOVES):
-                    break
-    failure = failure or Pump(pruned.circuit, specification, deadline).failure()
-    return Refuted(failure.word, 0, said=failure.said) if failure else None
+        pause = deadline if strategy is STRATEGIES[-1] else deadline.within(deadline.remaining / 4)
+        if failure := pump.failure(moves, pause):
+            return Refuted(failure.word, 0, said=failure.said)
+    return None
 
 
 def _checked_invariant(

@@ -1,5 +1,6 @@
 """Failures that lie far out: words of a few long blocks, tried from the simplest on, and then shortened."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from heapq import heappop, heappush
@@ -8,15 +9,13 @@ from typing import Literal, NamedTuple
 
 from flint import ctx
 
-from formal.deadline import Deadline, OutOfTime
+from formal.deadline import NEVER, Deadline, OutOfTime
 from formal.invariants.circuit import Circuit
 from formal.invariants.orbits import PRECISION, Point, Runner, Undecided
 from formal.invariants.readouts import Readout, Said, is_wrong
 from formal.languages.machine import Configuration
 from formal.specification import Specification
 from formal.words import Word
-
-MAX_MOVES = 30_000
 
 _SCALES = {1 << 23: 0, 1 << 46: 2, 1 << 11: 3, 3 << 18: 3, 1 << 92: 5}
 """How often a block is repeated, and what trying that costs. A large error may overshoot a narrow failure."""
@@ -55,22 +54,23 @@ class Pump:
         self._root = _Node(Word.of(), self._machine.start, Point([circuit.start]))
         letters = self._machine.alphabet
         self._patterns = [*letters, *map("".join, permutations(letters, 2))]
+        self._order, self._seen = count(), set[str]()
+        first = sorted(self._moves(self._root))
+        self._queue = [(cost, next(self._order), self._root, move, scale) for cost, move, scale in first]
 
     @ctx.workprec(PRECISION)
     def said(self, word: Word, patience: int) -> Said:
         point = self._root.point
         for pattern, times in word.blocks:
-            for _, point in self._runner.run(point, pattern, times, patience):  # noqa: B020
-                pass
+            _, point = deque(self._runner.run(point, pattern, times, patience), maxlen=1).pop()
         return self._readout.said(point.at)
 
     @ctx.workprec(PRECISION)
-    def failure(self, moves: int = MAX_MOVES) -> Failure | None:
-        """A word on which the circuit is certainly wrong. Raises OutOfTime if it has none by the deadline."""
-        order, seen = count(), set()
-        queue = [(cost, next(order), self._root, move, scale) for cost, move, scale in sorted(self._moves(self._root))]
+    def failure(self, moves: int, pause: Deadline = NEVER) -> Failure | None:
+        """A word on which the circuit is certainly wrong, from the next so many moves, or those before `pause`."""
+        queue, seen = self._queue, self._seen
         for _ in range(moves):
-            if not queue:
+            if not queue or not pause.remaining:
                 break
             spent, _, node, move, scale = heappop(queue)
             after = self._after(node, move, scale)
@@ -79,7 +79,7 @@ class Pump:
             if after and (key := str((after.configuration, after.point, scale))) not in seen:
                 seen.add(key)
                 for cost, following, scale in self._moves(after):
-                    heappush(queue, (spent + cost, next(order), after, following, scale))
+                    heappush(queue, (spent + cost, next(self._order), after, following, scale))
         return None
 
     def _moves(self, node: _Node) -> Iterator[tuple[int, Move, int]]:
