@@ -1,0 +1,1 @@
+"""sinc on trained networks, beside testing, automata learning, boxes, enumeration and Z3."""

@@ -1,0 +1,42 @@
+"""A specification as arrays, so that training and the peers can label whole batches at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from formal.specification import Specification
+
+
+@dataclass(frozen=True)
+class Table:
+    """Configurations are numbered from the start, 0. Tokens are numbered as in the machine's alphabet.
+
+    `successor` is (configurations, tokens), `expected` (configurations, outputs), and `matters` (configurations,).
+    """
+
+    successor: np.ndarray
+    expected: np.ndarray
+    matters: np.ndarray
+
+    @classmethod
+    def of(cls, specification: Specification, length: int) -> "Table":
+        """Good for strings of up to `length` tokens."""
+        machine = specification.language.machine
+        numbers, depths, order, rows = {machine.start: 0}, [0], [machine.start], []
+        for number, configuration in enumerate(order):
+            targets = [machine.step(configuration, token) for token in machine.alphabet]
+            for target in targets:
+                if target not in numbers and depths[number] < length:
+                    numbers[target] = len(order)
+                    order.append(target)
+                    depths.append(depths[number] + 1)
+            rows.append([numbers.get(target, -1) for target in targets])
+        signals = [specification.expected(configuration) for configuration in order]
+        blank = (False,) * len(next(each for each in signals if each))
+        matters = np.array([each is not None for each in signals])
+        return cls(np.array(rows), np.array([each or blank for each in signals]), matters)
+
+    def walk(self, random: np.random.Generator, at: np.ndarray, first: float | np.ndarray = 0.5) -> np.ndarray:
+        """For each configuration, one of two tokens: the first with chance `first`, unless it ends what matters."""
+        tokens = (random.random(len(at)) >= first).astype(np.intp)
+        return np.where(self.matters[self.successor[at, tokens]], tokens, 1 - tokens)
