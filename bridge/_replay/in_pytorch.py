@@ -24,9 +24,11 @@ class InPyTorch:
         with torch.random.fork_rng(devices=[]):  # Building a module draws from the caller's generator.
             self._layers = [self._module(layer) for layer in network.layers]
 
-    @torch.no_grad()
-    @torch.autocast("cpu", enabled=False)  # The caller may be inside a training loop.
     def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # The caller may be inside a training loop.
+            return self._run(inputs, deadline)
+
+    def _run(self, inputs: Sequence[int], deadline: Deadline) -> Any:
         network = self._network
         table = self._tensor(token_vectors(network, self._format))
         states = [self._first_state(layer) for layer in network.layers]

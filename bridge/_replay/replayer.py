@@ -22,7 +22,8 @@ LONGEST_REPLAY = 250_000
 _GRACE_SECONDS = 1.0
 """A search may use up the time limit. Its result still gets this long in the runtime."""
 
-_RUNTIME_CANDIDATES = 50
+_CANDIDATES = 50
+_SECOND_SEARCH_SECONDS = 3.0
 
 
 class Replayer:
@@ -78,26 +79,37 @@ class Replayer:
         """A string that fails in the runtime, for when the verdict's own does not."""
         deadline = _with_grace(deadline)
         with suppress(OutOfTime, InputError):
-            for word, is_exact, shortest in self._candidates(verdict, deadline):
-                found = self.replayed(word, shortest, deadline)
-                if found.replay == "confirmed" or (found.replay == "skipped" and is_exact):
-                    return found
+            if is_one_cell_problem(self._model.network, self._specification):
+                return self._of_one_cell(deadline)
+            return self._of_any_network(verdict, deadline.within(_SECOND_SEARCH_SECONDS))
         return None
 
-    def _candidates(self, verdict: Refuted, deadline: Deadline) -> Iterator[tuple[Word, bool, bool]]:
-        """Strings, whether each is known to fail in the runtime, and whether it is a shortest that does.
+    def _of_one_cell(self, deadline: Deadline) -> Counterexample | None:
+        """Decided again in the replay's format, which is exact for PyTorch's order of operations."""
+        verdict = _engines.decide(self._model.network, self._specification, self.format, deadline)
+        if not isinstance(verdict, Refuted):
+            return None
+        is_exact = self._runtime.name == "PyTorch"
+        for word in self._failures(verdict, self.format, deadline):
+            found = self.replayed(word, is_exact and verdict.shortest and word == verdict.word, deadline)
+            if found.replay == "confirmed" or (found.replay == "skipped" and is_exact):
+                return found
+        return None
 
-        One ReLU cell is decided again in the runtime's format, which is exact for PyTorch's order of operations.
-        For other networks, a failure by a wider margin than the first is likely to survive the rounding.
-        """
-        network, arithmetic, is_exact = self._model.network, self._arithmetic, False
-        if is_one_cell_problem(network, self._specification):
-            again = _engines.decide(network, self._specification, self.format, deadline)
-            if not isinstance(again, Refuted):
-                return
-            verdict, arithmetic, is_exact = again, self.format, self._runtime.name == "PyTorch"
-        for word in _engines.failures(network, self._specification, arithmetic, verdict, _RUNTIME_CANDIDATES, deadline):
-            yield word, is_exact, is_exact and verdict.shortest and word == verdict.word
+    def _of_any_network(self, verdict: Refuted, deadline: Deadline) -> Counterexample | None:
+        """The verdict's neighbours first. Then a failure that no rounding can move, which may extend the verdict's."""
+        with suppress(OutOfTime):
+            for word in self._failures(verdict, self._arithmetic, deadline.within(deadline.remaining / 2)):
+                if word != verdict.word and (found := self.replayed(word, False, deadline)).replay == "confirmed":
+                    return found
+        if self.format is not self._arithmetic:
+            again = _engines.decide(self._model.network, self._specification, self.format, deadline)
+            if isinstance(again, Refuted) and (found := self.replayed(again.word, False, deadline)).replay != "differs":
+                return found
+        return None
+
+    def _failures(self, verdict: Refuted, arithmetic: Arithmetic, deadline: Deadline) -> Iterator[Word]:
+        return _engines.failures(self._model.network, self._specification, arithmetic, verdict, _CANDIDATES, deadline)
 
 
 def _with_grace(deadline: Deadline) -> Deadline:

@@ -14,7 +14,7 @@ from formal.errors import InputError, abridged
 GATES = {"RNN": (0,), "GRU": (1, 0, 2), "LSTM": (0, 2, 3, 1)}
 """Where each of PyTorch's gates lies in ONNX, whose orders are z, r, h and i, o, f, c."""
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, dict[tuple[str, ...], str]] = {
     "RNN": {("tanh",): "tanh", ("relu",): "relu", ("tanh", "tanh"): "tanh", ("relu", "relu"): "relu"},
     "GRU": {("sigmoid", "tanh"): "gru"},
     "LSTM": {("sigmoid", "tanh", "tanh"): "lstm"},

@@ -27,7 +27,8 @@ class Runnable:
         length = len(steps) if self.source.length == LENGTH else self.source.length
         sizes = [length if axis.role == "time" else axis.size for axis in self.source.axes]
         values, time = np.zeros(sizes, self.source.dtype), [axis.role for axis in self.source.axes].index("time")
-        np.moveaxis(values, time, -steps.ndim)[(..., slice(len(steps)), *[slice(None)] * (steps.ndim - 1))] = steps
+        by_step = np.moveaxis(values, time, 0)
+        by_step[: len(steps)] = steps[:, None] if by_step.ndim > steps.ndim else steps
         return {self.model.graph.input[0].name: values}
 
     def at_step(self, output: Any, step: int) -> Any:
