@@ -53,6 +53,13 @@ class Word:
         """The string written out. Look at `length` first."""
         return "".join(pattern * times for pattern, times in self.blocks)
 
+    def __str__(self) -> str:
+        """The blocks, as in `(^3 )^2 [()]^5`."""
+        return " ".join(
+            pattern if times == 1 else f"{pattern if len(pattern) == 1 else f'[{pattern}]'}^{times}"
+            for pattern, times in self.blocks
+        )
+
     def prefix(self, length: int) -> "Word":
         """The first `length` tokens."""
         blocks: list[Block] = []

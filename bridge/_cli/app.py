@@ -7,14 +7,20 @@ from typing import Annotated
 import typer
 
 from bridge._cli.counterexamples import counterexamples
+from bridge._cli.dataset import dataset
 from bridge._cli.inspect import inspect
 from bridge._cli.output import show
+from bridge._cli.study import study
+from bridge._cli.train import train
 from bridge._cli.verify import verify
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(verify)
 app.command()(counterexamples)
 app.command()(inspect)
+app.command()(dataset)
+app.command()(train)
+app.add_typer(study, name="study")
 
 
 def _print_version(wanted: bool) -> None:

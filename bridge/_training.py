@@ -1,0 +1,123 @@
+"""`sinc train`'s path: draw the data, train, write the models, score the best."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from bridge._readers.stored import check_size
+from bridge._reports.as_json import SCHEMA
+from formal.errors import InputError, abridged
+from formal.specification import Specification
+from neural.data.examples import Examples
+from neural.data.splits import SPLITS, strings_of
+from neural.files import check_writable, write_atomically
+from neural.metrics import score
+from neural.training.loop import Epoch, Trained, train
+from neural.training.recipe import Recipe
+from neural.weights import member
+
+_MAX_POPULATION_WEIGHTS = 200_000_000
+
+
+@dataclass(frozen=True)
+class Training:
+    """`out` gets the run with the least validation loss, and `keep`, a folder, gets every run."""
+
+    recipe: Recipe
+    specification: Specification
+    seeds: range
+    data_seed: int
+    out: Path
+    keep: Path | None = None
+
+    def check(self) -> None:
+        """Raise before the work for whatever would stop its results from being written or read back."""
+        shapes = self.recipe.architecture.shapes.values()
+        check_size(shapes)
+        if len(self.seeds) * sum(map(math.prod, shapes)) > _MAX_POPULATION_WEIGHTS:
+            raise InputError(f"the runs have more than {_MAX_POPULATION_WEIGHTS:,} weights in all: use fewer --runs")
+        if self.out.suffix.lower() != ".safetensors":
+            raise InputError(
+                f"--out {abridged(str(self.out))} must end in .safetensors: that is the format, and sinc reads a "
+                "file by its suffix"
+            )
+        if self.keep:
+            try:
+                self.keep.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"cannot use --keep {abridged(str(self.keep))} ({error.strerror}): name a folder"
+                ) from None
+            check_writable(self.keep / f"seed-{self.seeds[0]}.safetensors")
+        check_writable(self.out)
+
+    def run(self, device: str, threads: int, progress: Callable[[int, int], None]) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        done, total = 0, len(self.seeds) * self.recipe.epochs
+
+        def watch(epoch: Epoch) -> None:
+            nonlocal done
+            done += len(epoch.validation_losses)
+            progress(done, total)
+
+        data = self._examples("train"), self._examples("validation")
+        trained = train(self.recipe, self.seeds, data, device, threads, watch)
+        best = int(trained.validation_losses.argmin())
+        if not trained.epochs[best]:
+            raise InputError("training diverged, and no epoch had a finite loss: use a lower --learning-rate")
+        write_atomically(self.out, self._file(trained, best))
+        if self.keep:
+            for model, seed in enumerate(self.seeds):
+                write_atomically(self.keep / f"seed-{seed}.safetensors", self._file(trained, model))
+        return {"schema": SCHEMA, "model": str(self.out), **self._record(trained, best), **self._scores(trained, best)}
+
+    def _examples(self, split: str) -> Examples:
+        return Examples.of(strings_of(self.specification.language.name, split, self.data_seed), self.specification)
+
+    def _record(self, trained: Trained, model: int) -> dict[str, Any]:
+        recipe, loss = self.recipe, float(trained.validation_losses[model])
+        return {
+            **{key: value for key, value in asdict(recipe.architecture).items() if key in ("kind", "units", "layers")},
+            "init": recipe.start,
+            "loss": recipe.loss,
+            "epochs": recipe.epochs,
+            "learning_rate": recipe.learning_rate,
+            "batch_size": recipe.batch_size,
+            "seed": self.seeds[model],
+            "data_seed": self.data_seed,
+            "best_epoch": int(trained.epochs[model]),
+            "validation_loss": loss if math.isfinite(loss) else None,
+        }
+
+    def _file(self, trained: Trained, model: int) -> bytes:
+        specification, kind = self.specification, self.recipe.architecture.kind
+        metadata = {
+            "sinc_format": "1",
+            "language": specification.language.name,
+            "readout": specification.readout,
+            "tokens": specification.alphabet.tokens,
+            **({"activation": kind} if kind in ("relu", "tanh") else {}),
+            "training": json.dumps(self._record(trained, model)),
+        }
+        return _with_sorted_header(safetensors.numpy.save(member(trained.weights, model), metadata))
+
+    def _scores(self, trained: Trained, model: int) -> dict[str, Any]:
+        weights = {name: values[model : model + 1] for name, values in trained.weights.items()}
+        scores = {split: score(self.recipe.architecture, weights, self._examples(split)) for split in SPLITS}
+        return {
+            "accuracy": {split: each.accuracy.item() for split, each in scores.items()},
+            "fpf": {split: each.fpf.item() for split, each in scores.items()},
+        }
+
+
+def _with_sorted_header(file: bytes) -> bytes:
+    """safetensors orders its metadata at random, and the same run should give the same bytes."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header + file[end:]

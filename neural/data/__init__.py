@@ -1,0 +1,1 @@
+"""Strings to train and test on, and their labels. NumPy only."""

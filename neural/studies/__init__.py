@@ -1,0 +1,1 @@
+"""The studies, and the runner that they share."""

@@ -1,0 +1,107 @@
+"""The study's tables as one Markdown page."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from neural.data.splits import SPLITS
+from neural.studies.counting.design import CONVERGED, LANGUAGES, Settings
+from neural.studies.markdown import number, table, with_interval
+
+
+def headline(tables: dict[str, pd.DataFrame]) -> str:
+    runs, verdicts = tables["runs"], tables["verdicts"]
+    proved = verdicts[(verdicts.verdict == "proved") & (verdicts.tested_on == verdicts.trained_on)]
+    return (
+        f"Of {len(runs):,} trained models, {runs.converged.sum():,} converged, {runs.cics.sum():,} meet the CICs, "
+        f"and {len(proved):,} are proved to count."
+    )
+
+
+def page(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
+    parts = [
+        "# The counting study",
+        headline(tables),
+        f"Each configuration has {settings.runs} runs of {settings.epochs} epochs, from seed {settings.seed}. Square "
+        "brackets hold 95 % intervals. M is MSE and B is BCE. RI starts at random, CI correct with no bias in the "
+        "cell, CB correct with that bias at 0, and CB&ast; correct with that bias at random.",
+        "## Table 1: the data",
+        _data(tables["datasets"]),
+        f"## Table 2: runs that converged, to a training loss of at most {CONVERGED}",
+        _convergence(tables["convergence"]),
+        "## Table 3: accuracy in percent and FPF, as mean [interval] (least/greatest) over converged runs",
+        "### The correct model",
+        _correct(tables["correct"]),
+        *_performance(tables["performance"]),
+        "## Deviations from the CICs, and shortest failures on Dyck-1: medians over converged runs",
+        _deviations(tables["deviations"]),
+        "## The least validation loss on the grid",
+        _minima(tables["minima"]),
+        "## Rank correlation with the shortest failure on Dyck-1, over converged runs",
+        _prediction(tables["prediction"]),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _data(datasets: pd.DataFrame) -> str:
+    rows = (
+        [x.language, x.split, f"{x.size:,}", f"{x.shortest:,} to {x.longest:,}"]
+        + [f"{value:.2f}" for value in (x.valid_percent, x.mean_count, x.max_count)]
+        for x in datasets.itertuples()
+    )
+    return table(["Language", "Set", "Strings", "Lengths", "Valid %", "Mean count", "Greatest count"], rows)
+
+
+def _convergence(rates: pd.DataFrame) -> str:
+    rows = (
+        [x.trained_on, x.configuration, x.trained, x.converged, with_interval(x, "percent", ".0f")]
+        for x in rates.itertuples()
+    )
+    return table(["Trained on", "Model", "Trained", "Converged", "%"], rows)
+
+
+def _correct(scores: pd.DataFrame) -> str:
+    rows = (
+        [language, *(f"{value:.1f}" for value in (*each.accuracy, each[each.split == "very-long"].fpf.item()))]
+        for language, each in scores.groupby("tested_on", sort=False)
+    )
+    return table(["Tested on", *SPLITS, "FPF"], rows)
+
+
+def _performance(scores: pd.DataFrame) -> Iterator[str]:
+    def cell(x: Any) -> str:
+        return f"{with_interval(x, 'mean', '.1f')} ({x.min:.1f}/{x.max:.1f})" if x.models else "-"
+
+    for letter, (trained, tested) in zip("abcd", product(LANGUAGES, repeat=2), strict=True):
+        block = scores[(scores.trained_on == trained) & (scores.tested_on == tested)]
+        rows = ([name, *map(cell, each.itertuples())] for name, each in block.groupby("configuration", sort=False))
+        yield f"### ({letter}) Trained on {trained}, tested on {tested}"
+        yield table(["Model", *SPLITS, "FPF"], rows)
+
+
+def _deviations(deviations: pd.DataFrame) -> str:
+    rows = (
+        [x.trained_on, x.configuration, x.meet_cics, x.proved]
+        + [with_interval(x, name, "+.5f") for name in ("a_over_b_plus_1", "U_minus_1")]
+        + [with_interval(x, "shortest_failure", ",.0f"), number(x.best_shortest_failure, ",.0f")]
+        for x in deviations.itertuples()
+    )
+    return table(["Trained on", "Model", "Meet CICs", "Proved", "a/b + 1", "U - 1", "Shortest failure", "Best"], rows)
+
+
+def _minima(minima: pd.DataFrame) -> str:
+    rows = (
+        [f"{x.b:g}", x.loss, x.a_over_b, x.U, f"{x.least:.5f}", f"{x.at_cics:.5f}", x.shortest_failure]
+        for x in minima.fillna({"shortest_failure": "none"}).itertuples()
+    )
+    return table(["b", "Loss", "a/b", "U", "There", "At the CICs", "Shortest failure there"], rows)
+
+
+def _prediction(correlations: pd.DataFrame) -> str:
+    rows = (
+        [x.trained_on, x.loss, x.models, *(with_interval(x, name, "+.2f") for name in ("validation_loss", "fpf"))]
+        for x in correlations.itertuples()
+    )
+    return table(["Trained on", "Loss", "Models", "Validation loss", "FPF"], rows)

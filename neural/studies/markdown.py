@@ -1,0 +1,20 @@
+"""Tables for people."""
+
+from collections.abc import Iterable, Sequence
+from math import isnan
+from typing import Any
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(str(cell).replace('*', '&ast;') for cell in line)} |" for line in lines)
+
+
+def number(value: float, form: str) -> str:
+    return "-" if isnan(value) else format(value, form)
+
+
+def with_interval(row: Any, name: str, form: str) -> str:
+    """From the columns that `Estimate.columns` makes."""
+    value, low, high = (number(getattr(row, name + suffix), form) for suffix in ("", "_low", "_high"))
+    return value if "-" in (low, high) else f"{value} [{low}, {high}]"
