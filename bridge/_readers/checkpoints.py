@@ -14,10 +14,12 @@ _MAX_DEPTH = 16
 _MAX_ENTRIES = 1_000_000
 
 _BOOKKEEPING = re.compile(
-    r"loss|acc|rng|seed|hist|epoch|step|iter|optim|sched|scaler|callback|loops|metric|score|best|lr|rate|hyper",
+    r"loss|(?<![a-z])(acc(?!ept|um)|iter|rate)|accuracy|rng|seed|hist|epoch|step|optim|sched|scaler|callback|loops"
+    r"|metric|score|best|lr|hyper",
     re.IGNORECASE,
 )
 _PARAMETER = re.compile(r"(^|\.)(weight|bias)$")
+_ENDS_LIKE_A_PARAMETER = re.compile(r"[._/](weights?|bias|[hc]_?0)$")
 
 Path = tuple[str, ...]
 
@@ -45,7 +47,7 @@ def unwrap(format: str, checkpoint: object) -> Stored:
         at_home = any(path[: len(home)] == home for home in homes)
         if key == "activation" and _is_text(value):
             settings[key] = str(value)
-        elif _is_weight(key, value, at_home):
+        elif _is_weight(key, value, at_home) or _is_bare_parameter(key, value, path[:-1] in homes):
             if key in tensors:
                 raise InputError(f"two tensors go by the name {key!r}: save model.state_dict() alone")
             tensors[key] = value if hasattr(value, "shape") else np.asarray(value, dtype=object)
@@ -63,7 +65,20 @@ def _is_weight(key: str, value: Any, at_home: bool) -> bool:
         return isinstance(value, list | tuple) and bool(_PARAMETER.search(key))
     if isinstance(value, np.generic):
         return bool(_PARAMETER.search(key))
-    return at_home or bool(_PARAMETER.search(key)) or not (_BOOKKEEPING.search(key) or not value.shape)
+    return at_home or bool(_PARAMETER.search(key)) or not (_is_bookkeeping(key) or not value.shape)
+
+
+def _is_bookkeeping(key: str) -> bool:
+    return bool(_BOOKKEEPING.search(key)) and not _ENDS_LIKE_A_PARAMETER.search(key)
+
+
+def _is_bare_parameter(key: str, value: Any, in_state_dict: bool) -> bool:
+    """What `tolist` or `item` leaves of a tensor: a matrix anywhere, a vector or a float in the state dict."""
+    depth = 0
+    while isinstance(value, list | tuple) and value and depth <= _MAX_DEPTH:
+        value, depth = value[0], depth + 1
+    is_number = isinstance(value, float | np.floating) or (depth > 0 and type(value) is int)
+    return is_number and (in_state_dict or depth > 1) and not _is_bookkeeping(key)
 
 
 def _is_text(value: Any) -> bool:
