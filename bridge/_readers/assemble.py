@@ -26,6 +26,11 @@ def assemble(
     stored: Stored, elman: Kind, ignore: Sequence[str], roles: Mapping[str, str], encoding: Tensor | None
 ) -> Assembly:
     uses = dict.fromkeys(_ignored(stored, ignore), "ignored")
+    if doubtful := [key for key in stored.doubtful if key not in uses]:
+        raise InputError(
+            f"{listed(doubtful)} is a plain number that is named like an initial state. If the state starts "
+            "there, store it as a tensor; if it is another setting, pass --ignore NAME"
+        )
     tensors, stored_as = exact_tensors({key: value for key, value in stored.tensors.items() if key not in uses})
     layers = _recurrent_layers(tensors, elman, uses)
     first_recurrent = next(key for key in tensors if uses.get(key, "").startswith("layer"))

@@ -53,7 +53,14 @@ def unwrap(format: str, checkpoint: object) -> Stored:
             tensors[key] = value if hasattr(value, "shape") else np.asarray(value, dtype=object)
         else:
             skipped.append(key if at_home else path[0])
-    return Stored(format, tensors, settings, skipped=tuple(dict.fromkeys(skipped)))
+    doubtful = [".".join(path) for path, value in entries if path[:-1] not in homes and may_be_state(path[-1], value)]
+    return Stored(format, tensors, settings, skipped=tuple(dict.fromkeys(skipped)), doubtful=tuple(doubtful))
+
+
+def may_be_state(name: str, value: object) -> bool:
+    """A plain `hidden_init = 0.1` may be the initial state, or the spread of the first weights."""
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    return is_number and bool(value) and is_initial_state(name)
 
 
 def _is_weight(key: str, value: Any, at_home: bool) -> bool:

@@ -24,6 +24,7 @@ class Stored:
 
     `roles` narrows what a layer can be, where the source knows. `skipped` names what lay beside the weights.
     `opener_first` marks a cell typed as a and b, whose inputs have no order for `--tokens` to change.
+    `doubtful` names settings among `tensors` that may or may not be an initial state.
     """
 
     format: str
@@ -33,6 +34,7 @@ class Stored:
     roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     opener_first: bool = False
+    doubtful: tuple[str, ...] = ()
 
 
 def is_under(key: str, prefix: str) -> bool:

@@ -42,3 +42,13 @@ def test_settings_and_curves_are_still_skipped():
     beside = {"config": {"betas": (0.9, 0.99), "dropout": 0.1}, "valAccuracy": torch.ones(3), "n_iters": np.ones(2)}
     assert verdict({"model": STATE, **beside}) == "proved"
     assert verdict({**STATE, "vocabulary": ["(", ")"], "units": 1, "losses": [0.5], "learning_rate": 0.1}) == "proved"
+
+
+@pytest.mark.parametrize(("name", "value"), [("hidden_init", 0.7), ("init_state", 1), ("h0", np.float64(0.7))])
+def test_a_setting_is_not_taken_for_the_initial_state(name, value):
+    source = {"model": STATE, "config": {name: value}}
+    with pytest.raises(InputError, match=f"config.{name}.* plain number"):
+        verdict(source)
+    assert verdict(source, ignore=["config"]) == "proved"
+    assert verdict({"model": STATE, "config": {name: 0}}) == "proved"
+    assert verdict({"model": STATE, name: torch.tensor([value])}) == "refuted"
