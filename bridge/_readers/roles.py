@@ -60,6 +60,9 @@ def wire(layers: Sequence[Dense], inputs: int, units: int, encoded: int | None) 
         lambda wiring: all(role == "embedding" for layer, role in wiring[:1] if _is_named_embedding(layer)),
         lambda wiring: [role for _, role in wiring] == ["head"],
     ]
+    if len(layers) == 1 and layers[0].listed_first:
+        # A head may be defined first, and a file that keeps no order would give this layer to the head.
+        preferences = preferences[1:2]
     for prefer in preferences:
         wirings = list(filter(prefer, wirings)) or wirings
     shapes = listed(f"{layer.name}.weight {layer.shape}" for layer in layers)

@@ -52,3 +52,11 @@ def test_a_setting_is_not_taken_for_the_initial_state(name, value):
     assert verdict(source, ignore=["config"]) == "proved"
     assert verdict({"model": STATE, "config": {name: 0}}) == "proved"
     assert verdict({"model": STATE, name: torch.tensor([value])}) == "refuted"
+
+
+def test_a_lone_layer_that_is_defined_first_may_still_be_the_head():
+    source = {"fc.weight": [[1.0]], "fc.bias": [0.0], "rnn.weight_ih_l0": [[1.0]], "rnn.weight_hh_l0": [[1.0]]}
+    with pytest.raises(InputError, match="more than one way"):
+        verdict(source, encoding="1;-1")
+    assert verdict(source, encoding="1;-1", roles={"fc": "input"}) == "proved"
+    assert verdict(source, encoding="1;-1", roles={"fc": "head"}) == "refuted"
