@@ -117,8 +117,9 @@ def _read(source: object, options: Options) -> Stored:
         return unwrap("state dict", source)
     from torch import nn
 
+    from bridge._readers.live import scrutinised
     from bridge._readers.pytorch import read_module
 
     if not isinstance(source, nn.Module):
         raise InputError(f"cannot verify a {type(source).__name__}: pass a path, a state dict or an nn.Module")
-    return read_module(source, options.ignore)
+    return scrutinised(read_module(source, options.ignore), source, options.ignore)

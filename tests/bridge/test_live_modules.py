@@ -1,0 +1,59 @@
+"""A live module shows more than its tensors, and none of that may be passed over."""
+
+import numpy as np
+import pytest
+from torch import nn
+
+from bridge import InputError, verify
+from tests.models import counter
+
+
+class Negated(nn.Linear):
+    def forward(self, values):
+        return -super().forward(values)
+
+
+def verdict(model, **options):
+    return verify(model, timeout=0.05, **options).verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("fc2", lambda model: nn.Sequential(nn.Sigmoid(), model.fc2), "sigmoid elsewhere"),
+        ("fc2", lambda model: nn.Sequential(nn.Sequential(model.fc2, nn.Sigmoid()), nn.Sigmoid()), "sigmoid elsewhere"),
+        ("embedding", lambda _: nn.Sequential(nn.Embedding(2, 2), nn.Sigmoid()), "sigmoid elsewhere"),
+        ("fc1", lambda _: nn.Sequential(nn.Linear(2, 2), nn.Sigmoid()), "fc1.0"),
+        ("fc2", lambda _: Negated(1, 2), "its own `forward`"),
+        ("fc2", lambda _: nn.LazyLinear(2), "run the module once"),
+        ("extra", lambda _: [nn.Linear(1, 1)], "nn.ModuleList"),
+        ("h0", lambda _: 0.7, "plain number"),
+    ],
+)
+def test_what_would_make_it_another_network_is_refused(name, make, cause):
+    model = counter()
+    setattr(model, name, make(model))
+    with pytest.raises(InputError, match=cause):
+        verdict(model)
+
+
+@pytest.mark.parametrize("register", ["register_forward_hook", "register_forward_pre_hook"])
+def test_a_hook_is_refused_and_the_remedy_works(register):
+    model = counter()
+    getattr(model.rnn, register)(lambda *_: None)
+    with pytest.raises(InputError, match=r"'rnn' has a forward hook"):
+        verdict(model)
+    assert verdict(model.state_dict(), activation="relu") == "proved"
+
+
+def test_an_initial_state_in_numpy_is_read():
+    model = counter()
+    model.h0 = np.array([0.7])
+    assert verdict(model) == "refuted"
+
+
+def test_what_changes_nothing_is_accepted():
+    model = counter()
+    model.fc2 = nn.Sequential(nn.Dropout(), model.fc2, nn.Sigmoid())
+    model.order, model.teacher, model.hidden_init = [model.rnn, model.fc2], [counter()], 0.1
+    assert verdict(model, ignore=["teacher", "hidden_init"]) == "proved"
