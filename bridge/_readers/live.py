@@ -1,10 +1,11 @@
 """What a live module shows of its computation beyond its tensors. Ignoring that would verify another network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from bridge._readers.checkpoints import may_be_state
 from bridge._readers.recurrent import is_initial_state
@@ -39,7 +40,7 @@ def scrutinised(stored: Stored, module: nn.Module, ignore: Sequence[str]) -> Sto
             f"{listed(loose)} holds layers that PyTorch does not know of: use an nn.ModuleList, or name it in `ignore`"
         )
     doubtful = {key: np.array(value) for key, value in attributes.items() if may_be_state(key, value)}
-    states = {key: value for key, value in attributes.items() if is_initial_state(key) and type(value) is np.ndarray}
+    states = dict(_loose_states(attributes))
     heads = dict.fromkeys(_before_sigmoids(parts), frozenset({"head"}))
     tensors = {**stored.tensors, **states, **doubtful}
     return replace(stored, tensors=tensors, roles={**stored.roles, **heads}, doubtful=tuple(doubtful))
@@ -52,6 +53,16 @@ def _is_altered(part: nn.Module) -> bool:
             own_forward = getattr(part.forward, "__func__", None) is not layer.forward
             return own_forward or bool(part._forward_hooks or part._forward_pre_hooks)
     return False
+
+
+def _loose_states(attributes: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    """Initial states that are not one tensor. The members of a pair get names that are refused."""
+    for key, value in attributes.items():
+        if is_initial_state(key) and isinstance(value, np.ndarray):
+            yield key, value
+        elif is_initial_state(key) and isinstance(value, list | tuple):
+            for index, member in enumerate(value):
+                yield f"{key}.{index}", member if isinstance(member, Tensor) else np.array(member, dtype=object)
 
 
 def _holds_another_module(value: object, known: set[nn.Module]) -> bool:
@@ -69,9 +80,17 @@ def _before_sigmoids(parts: Parts) -> Iterator[str]:
         steps = [part for part in steps if isinstance(part, (*_LAYERS, nn.Sigmoid))]
         if len(steps) < 2 or not any(isinstance(part, nn.Sigmoid) for part in steps):
             continue
-        if any(isinstance(part, nn.Sigmoid) for part in steps[:-1]) or not isinstance(steps[-2], nn.Linear):
+        if any(isinstance(part, nn.Sigmoid) for part in steps[:-1]) or not _may_be_head(steps[-2], parts):
             raise InputError(
                 f"{listed([name or 'the module'])} applies a sigmoid elsewhere than to the logits, "
                 "and sinc reads no such network"
             )
         yield names[steps[-2]]
+
+
+def _may_be_head(layer: nn.Module, parts: Parts) -> bool:
+    """Whether it takes the recurrent state, or what a layer defined before it gives."""
+    earlier = takewhile(lambda part: part is not layer, parts.values())
+    widths = {part.out_features for part in earlier if isinstance(part, nn.Linear)}
+    widths |= {part.hidden_size for part in parts.values() if isinstance(part, nn.RNNBase | nn.RNNCellBase)}
+    return isinstance(layer, nn.Linear) and layer.in_features in widths

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 from bridge import InputError, verify
@@ -24,6 +25,8 @@ def verdict(model, **options):
         ("fc2", lambda model: nn.Sequential(nn.Sequential(model.fc2, nn.Sigmoid()), nn.Sigmoid()), "sigmoid elsewhere"),
         ("embedding", lambda _: nn.Sequential(nn.Embedding(2, 2), nn.Sigmoid()), "sigmoid elsewhere"),
         ("fc1", lambda _: nn.Sequential(nn.Linear(2, 2), nn.Sigmoid()), "fc1.0"),
+        ("fc1", lambda _: nn.Sequential(nn.Linear(3, 2), nn.Sigmoid()), "sigmoid elsewhere"),
+        ("init_state", lambda _: (torch.ones(1),), "init_state.0"),
         ("fc2", lambda _: Negated(1, 2), "its own `forward`"),
         ("fc2", lambda _: nn.LazyLinear(2), "run the module once"),
         ("extra", lambda _: [nn.Linear(1, 1)], "nn.ModuleList"),
