@@ -45,6 +45,8 @@ class Options:
             one_of("readout", self.readout, OUTPUTS)
         if self.activation is not None:
             one_of("activation", self.activation, ACTIVATIONS)
+        if not isinstance(self.tokens, str | None):
+            raise InputError("tokens must be one string with a character for each input, like '()'")
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Model:
             )
         alphabet = Alphabet("()" if options.tokens is None else options.tokens.strip(), options.start)
         if self.stored.opener_first:
+            if options.start is not None:
+                raise InputError("a cell typed as a, b and U has no start token: give the state after it as h0")
             alphabet = replace(alphabet, tokens="".join(alphabet.names().values()))
         language = language_named(options.language or SEMI_DYCK1.name)
         specification = Specification(language, one_of("readout", readout, OUTPUTS), self.stored.threshold, alphabet)
