@@ -58,7 +58,7 @@ def test_sinc_train_repeats_a_run_and_sinc_verify_agrees_with_its_row(folder, tm
     assert [run.w_opener, run.w_closer] == weights["rnn.weight_ih_l0"][0].tolist()
     assert [run.w_state, run.bias_hh] == [weights[f"rnn.{name}_hh_l0"].item() for name in ("weight", "bias")]
     assert run.validation_loss == result["validation_loss"]
-    assert run.U == table(folder, "epochs").query(f"{where} and epoch == {run.best_epoch}").U.item()
+    assert table(folder, "epochs").query(f"{where} and epoch == {run.best_epoch}").U.item() == run.U
     for row in table(folder, "verdicts").query(where).itertuples():
         found = verify(out, language=row.tested_on).counterexample
         assert (found.length, str(found)) == (row.shortest_failure, row.counterexample)
