@@ -67,9 +67,13 @@ def checked_timeout(seconds: float) -> float:
 
 
 def verify_model(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Report:
+    return Report(examine(model, arithmetic, deadline))
+
+
+def examine(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Findings:
     specification = model.specification()
     if not model.network.is_one_relu_cell:
-        return Report(Findings(model, specification, arithmetic, Unknown(0, _NOT_ONE_CELL)))
+        return Findings(model, specification, arithmetic, Unknown(0, _NOT_ONE_CELL))
     problem = Problem.of(model.network, specification, arithmetic)
     verdict = decide(problem, deadline)
     cell = exact_cell(model.network, specification)
@@ -83,19 +87,8 @@ def verify_model(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Re
     elif isinstance(verdict, Proved):
         precision = _stored_precision(model, specification, deadline)
     diagnosis = diagnose(model.network, specification, arithmetic, ending)
-    return Report(
-        Findings(
-            model,
-            specification,
-            arithmetic,
-            verdict,
-            cell,
-            counterexample,
-            in_runtime,
-            ending,
-            diagnosis,
-            precision,
-        )
+    return Findings(
+        model, specification, arithmetic, verdict, cell, counterexample, in_runtime, ending, diagnosis, precision
     )
 
 

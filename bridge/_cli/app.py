@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from bridge._cli.check import check
 from bridge._cli.counterexamples import counterexamples
 from bridge._cli.inspect import inspect
 from bridge._cli.output import show
@@ -15,6 +16,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(verify)
 app.command()(counterexamples)
 app.command()(inspect)
+app.command()(check)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,12 +1,25 @@
 """`sinc verify`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge._certificates.exports import Exports
+from bridge._certificates.writing import check_size
 from bridge._cli import flags
-from bridge._cli.output import Status, progress, show, show_json
+from bridge._cli.output import Status, note, progress, show, show_json
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._model import Model, Options
-from bridge._verify import DEFAULT_TIMEOUT, checked_timeout, verify_model
+from bridge._reports.report import Report
+from bridge._verify import DEFAULT_TIMEOUT, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
+
+_Certificate = Annotated[
+    Path | None, typer.Option(help="Write the verdict and its evidence, for `sinc check`.", metavar="FILE")
+]
+_Smtlib = Annotated[Path | None, typer.Option(help="Write a proof as SMT-LIB, for any solver.", metavar="FILE")]
 
 
 def verify(
@@ -23,20 +36,30 @@ def verify(
     role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
     json: flags.Json = False,
+    certificate: _Certificate = None,
+    smtlib: _Smtlib = None,
 ) -> None:
     """Prove that each model counts, or show the shortest string on which it fails."""
     with bad_flags():
         options = Options(language, readout, activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
         chosen, seconds = arithmetic_named(arithmetic), checked_timeout(timeout)
         sources = named_sources(models or [], cell)
+        exports = Exports(certificate, smtlib)
+        exports.check(models or [])
 
     def run(model: Model) -> Status:
+        if certificate:
+            check_size(model.network)
         with progress(f"Verifying {model.name}"):
-            report = verify_model(model, chosen, Deadline.after(seconds))
+            findings = examine(model, chosen, Deadline.after(seconds))
+            exports.write(findings)
+        report = Report(findings)
         if json:
             show_json(report.to_dict())
         else:
             show(str(report) + "\n" * (len(sources) > 1))
+        if smtlib and not report:
+            note(f"Nothing was written to {smtlib}: only a proof has obligations to export.")
         return Status[report.verdict.upper()]
 
     for_each(sources, options, json, run)

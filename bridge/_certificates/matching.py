@@ -1,0 +1,121 @@
+"""Whether a certificate is about a model file.
+
+The certificate says how to read the file, and could lie. So whatever the file settles must agree, and whatever
+it does not is shown.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge._model import ACTIVATIONS, Model, Options, load
+from bridge._readers.files import read_file
+from bridge._readers.stored import listed
+from formal.deadline import Deadline
+from formal.errors import InputError, abridged
+from formal.network import exact
+from proofs.certificate.cell import Invalid, Unchecked, require
+from proofs.certificate.checker import Part, attempt
+from proofs.certificate.parsing import Certificate
+
+_NAMES = {"from_input": "ih", "from_state": "hh", "projection": "input"}
+
+
+def match(certificate: Certificate, path: str, deadline: Deadline) -> tuple[Part, list[str]]:
+    """The comparison, and what it took on the certificate's word. Raises if the file cannot be opened at all."""
+    try:
+        model = load(path, _options(certificate))
+    except InputError as error:
+        read_file(Path(path))
+        return Part("weights", "invalid", f"the model cannot be read as the certificate says ({error})"), []
+    return attempt("weights", lambda: _compare(certificate, model, deadline)), list(_assumptions(certificate, model))
+
+
+def _activation(certificate: Certificate) -> str | None:
+    return next((layer.kind for layer in certificate.network.layers if layer.kind in ACTIVATIONS), None)
+
+
+def _options(certificate: Certificate) -> Options:
+    specification = certificate.specification
+    return Options(
+        language=specification.language.name,
+        readout=specification.readout,
+        activation=_activation(certificate),
+        tokens=specification.alphabet.tokens,
+        start=specification.alphabet.start,
+        encoding=None if certificate.encoding is None else certificate.encoding.tolist(),
+        ignore=certificate.ignore,
+        roles=certificate.roles,
+    )
+
+
+def _compare(certificate: Certificate, model: Model, deadline: Deadline) -> str:
+    if where := difference(certificate.network, model.network, "network"):
+        raise Invalid(f"the certificate is for other weights: they differ in {where}")
+    try:
+        found, stated = model.specification(), certificate.specification
+    except InputError as error:
+        raise Invalid(f"the model cannot be read as the certificate says ({error})") from None
+    require(found.threshold == stated.threshold, "the certificate is for another threshold than the model's")
+    require(found == stated, "the certificate is for other tokens than the model's")
+    if names := _left_out_of_the_network(certificate, model, deadline):
+        raise Unchecked(f"the certificate leaves out {listed(names)}, which sinc would read as part of the network")
+    return "every weight of the certificate equals the model's"
+
+
+def difference(one: Any, other: Any, where: str) -> str | None:
+    """The first place where two networks differ. It goes by their fields, so it cannot overlook a new one."""
+    if is_dataclass(one) and is_dataclass(other):
+        names = (field.name for field in fields(one) if field.name != "stored_as")
+        pairs = [(getattr(one, name), getattr(other, name), f"{where}.{_NAMES.get(name, name)}") for name in names]
+    elif isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
+        pairs = [(*pair, f"{where}[{index}]") for index, pair in enumerate(zip(one, other, strict=True))]
+    elif isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return None if one.shape == other.shape and exact(one) == exact(other) else where
+    else:
+        return None if type(one) is type(other) and one == other else where
+    return next(filter(None, (difference(*pair) for pair in pairs)), None)
+
+
+def _ignored(model: Model) -> list[str]:
+    return [key for key, (_, use) in model.assembly.uses.items() if use == "ignored"]
+
+
+def _left_out_of_the_network(certificate: Certificate, model: Model, deadline: Deadline) -> list[str]:
+    """Ignored tensors with which the file is still a network, and another: a bias, a layer, an initial state."""
+    ignored = _ignored(model)
+    groups: dict[tuple[str, str], list[str]] = {}
+    for key in ignored:
+        owner, _, name = key.rpartition(".")
+        for group in (("tensor", key), ("module", owner), ("layer", f"{owner} {name.partition('_l')[2]}"), ("all", "")):
+            groups.setdefault(group, []).append(key)
+    for restored in dict.fromkeys(map(tuple, groups.values())):
+        deadline.check()
+        dropped = set(ignored) - set(restored)
+        tensors = {key: tensor for key, tensor in model.stored.tensors.items() if key not in dropped}
+        with suppress(InputError):
+            fuller = load(tensors, replace(model.options, ignore=())).network
+            if certificate.specification.readout == "zero":  # It reads no head.
+                fuller = replace(fuller, head=model.network.head)
+            if difference(fuller, model.network, "network"):
+                return list(restored)
+    return []
+
+
+def _assumptions(certificate: Certificate, model: Model) -> Iterator[str]:
+    settings = model.stored.settings
+    if (activation := _activation(certificate)) and "activation" not in settings:
+        yield f"The activation is {activation}: the model's file does not say."
+    if ignored := _ignored(model):
+        yield f"The outputs do not depend on {listed(ignored)}."
+    if certificate.roles:
+        yield f"The layers have the roles {listed(f'{name}={role}' for name, role in certificate.roles.items())}."
+    if certificate.encoding is not None:
+        yield "Tokens are fed as the claim's encoding says, and not one-hot."
+    for key, in_file in settings.items():
+        if key != "activation" and in_file.strip().lower() != str(used := getattr(model.options, key)).lower():
+            yield f"The setting {key} is {abridged(used)}, though the model's file says {abridged(in_file)}."

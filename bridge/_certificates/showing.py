@@ -1,0 +1,91 @@
+"""The result of `sinc check`, as JSON and as text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from bridge._certificates.writing import numbers
+from bridge._reports.as_json import SCHEMA
+from formal.errors import abridged
+from formal.rationals import approximately
+from formal.specification import Alphabet
+from proofs.certificate.checker import Part, worst
+from proofs.certificate.parsing import Certificate
+
+_MOST_DIGITS, _MOST_ENCODING = 60, 400
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`assumptions` is what the comparison with `model` took on the certificate's word."""
+
+    path: str
+    model: str | None
+    certificate: Certificate
+    parts: list[Part]
+    assumptions: list[str]
+
+    @property
+    def result(self) -> str:
+        return worst(self.parts)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict stands under `claim`, so that no program takes an invalid certificate's for a result."""
+        certificate, specification = self.certificate, self.certificate.specification
+        return {
+            "schema": SCHEMA,
+            "certificate": self.path,
+            "model": self.model,
+            "result": self.result,
+            "claim": {
+                "verdict": certificate.verdict,
+                "correct_up_to": None if certificate.bound is None else str(certificate.bound),
+                "length": None if certificate.length is None else str(certificate.length),
+                "shortest": certificate.shortest,
+                "arithmetic": certificate.arithmetic.name,
+                "language": specification.language.name,
+                "readout": specification.readout,
+                "threshold": str(specification.threshold),
+                "tokens": specification.alphabet.tokens,
+                "start": specification.alphabet.start,
+                "encoding": numbers(certificate.encoding),
+            },
+            "parts": [part._asdict() for part in self.parts],
+            "assumptions": self.assumptions,
+        }
+
+    def __str__(self) -> str:
+        lines = [f"{self.result.upper()}  {self.path}", "", *_claim(self.certificate), ""]
+        lines += [f"  {part.name:16}{part.result:11}{part.detail}" for part in self.parts]
+        if self.model is None:
+            lines += ["", "This is about the weights in the certificate. Name a model file after it to compare them."]
+        if self.assumptions:
+            lines += ["", "Taken on the certificate's word:", *(f"  {each}" for each in self.assumptions)]
+        return "\n".join(lines)
+
+
+def _claim(certificate: Certificate) -> Iterator[str]:
+    specification, alphabet = certificate.specification, certificate.specification.alphabet
+    threshold = f" with threshold {approximately(specification.threshold)}" if specification.threshold else ""
+    setting = f"{specification.language.title}, readout {specification.readout}{threshold}"
+    yield f"It claims: {certificate.verdict} ({setting}, {certificate.arithmetic.name} arithmetic)."
+    if certificate.bound is None:
+        yield "  Right on every string of every length."
+    elif certificate.bound:
+        yield f"  Right on every string up to length {_length(certificate.bound)}."
+    if certificate.length is not None:
+        yield f"  Wrong on a {'shortest ' * certificate.shortest}string of length {_length(certificate.length)}."
+    elif certificate.bound is not None:
+        yield "  Nothing about whether the network counts."
+    if alphabet != Alphabet():
+        start = "" if alphabet.start is None else f", and {alphabet.start!r} is fed first"
+        yield f"  The inputs are the tokens {abridged(alphabet.tokens)}{start}."
+    if certificate.encoding is not None:
+        text = ";".join(",".join(row) for row in numbers(certificate.encoding))
+        cut = " ... (--json has it all)" if len(text) > _MOST_ENCODING else ""
+        yield f"  The tokens are encoded as {text[:_MOST_ENCODING]}{cut}."
+
+
+def _length(length: int) -> str:
+    return f"{length:,}" if length < 10**_MOST_DIGITS else f"about {approximately(Fraction(length))}"

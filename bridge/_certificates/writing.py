@@ -1,0 +1,114 @@
+"""A verdict as a certificate. docs/certificates.md describes the format."""
+
+import json
+from typing import Any
+
+from bridge._certificates.evidence import evidence
+from bridge._certificates.matching import difference
+from bridge._model import Options
+from bridge._reports.findings import bound_of, name_of
+from formal.arithmetic import Arithmetic
+from formal.errors import InputError
+from formal.network import Affine, Network, Tensor, exact
+from formal.specification import Specification
+from formal.verdicts import Refuted, Verdict
+from proofs.certificate.parsing import FORMAT, MAX_VALUES, VERSION, parse
+
+
+def check_size(network: Network) -> None:
+    """Refuse before the search what could not be written after it."""
+    stages = [network.projection, network.head]
+    stages += [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
+    weights = sum(stage.weight.size + stage.bias.size for stage in stages if stage)
+    weights += 0 if network.embedding is None else network.embedding.size
+    if weights >= MAX_VALUES:
+        raise InputError(
+            f"the network has {weights:,} weights, and a certificate holds {MAX_VALUES:,}: leave out --certificate"
+        )
+
+
+def certify(
+    network: Network, specification: Specification, arithmetic: Arithmetic, verdict: Verdict, options: Options
+) -> bytes:
+    """The file's contents. They are read back first, so that nothing is refused or lost on the way to the checker."""
+    data = f"{_laid_out(_document(network, specification, arithmetic, verdict, options), '')}\n".encode("ascii")
+    try:
+        read = parse(data)
+        if lost := difference(read.network, network, "network"):
+            raise InputError(f"it cannot hold {lost}")
+        if read.specification != specification:
+            raise InputError("it cannot hold this specification")
+    except InputError as error:
+        raise InputError(f"the verdict does not fit a certificate ({error}): leave out --certificate") from None
+    return data
+
+
+def _document(
+    network: Network, specification: Specification, arithmetic: Arithmetic, verdict: Verdict, options: Options
+) -> dict[str, Any]:
+    """The activation is each layer's `kind`, so that nothing is stated twice."""
+    bound, alphabet, encoded = bound_of(verdict), specification.alphabet, options.encoding is not None
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "verdict": name_of(verdict),
+        "correct_up_to": None if bound is None else str(bound),
+        "counterexample": _counterexample(verdict, specification) if isinstance(verdict, Refuted) else None,
+        "evidence": evidence(network, specification, arithmetic, verdict),
+        "arithmetic": arithmetic.name,
+        "specification": {
+            "language": specification.language.name,
+            "readout": specification.readout,
+            "threshold": str(specification.threshold),
+            "tokens": alphabet.tokens,
+            "start": alphabet.start,
+            "encoding": numbers(network.embedding) if encoded else None,
+        },
+        "reading": {"ignore": list(options.ignore), "roles": dict(options.roles)},
+        "network": {
+            "embedding": None if encoded else numbers(network.embedding),
+            "input": _affine(network.projection),
+            "layers": [
+                {
+                    "kind": layer.kind,
+                    "ih": _affine(layer.from_input),
+                    "hh": _affine(layer.from_state),
+                    "h0": numbers(layer.h0),
+                    "c0": numbers(layer.c0),
+                }
+                for layer in network.layers
+            ],
+            "head": _affine(network.head),
+        },
+    }
+
+
+def numbers(tensor: Tensor | None) -> Any:
+    """Nested lists of exact strings."""
+    if tensor is None:
+        return None
+    return [numbers(row) for row in tensor] if tensor.ndim > 1 else [str(value) for value in exact(tensor)]
+
+
+def _counterexample(verdict: Refuted, specification: Specification) -> dict[str, Any]:
+    blocks = verdict.word.renamed(specification.alphabet.names()).blocks
+    return {
+        "length": str(verdict.word.length),
+        "blocks": [[pattern, str(times)] for pattern, times in blocks],
+        "shortest": verdict.shortest,
+    }
+
+
+def _affine(stage: Affine | None) -> dict[str, Any] | None:
+    return stage and {"weight": numbers(stage.weight), "bias": numbers(stage.bias)}
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """What is short, and a row of any length, stays on one line."""
+    flat, inner = json.dumps(value), indent + "  "
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if len(flat) <= 90 or not any(isinstance(child, list | dict) or isinstance(value, dict) for child in children):
+        return flat
+    keys = [f"{json.dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
+    lines = ",\n".join(inner + key + _laid_out(child, inner) for key, child in zip(keys, children, strict=True))
+    return f"{flat[0]}\n{lines}\n{indent}{flat[-1]}"

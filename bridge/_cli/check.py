@@ -1,0 +1,77 @@
+"""`sinc check`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge._certificates.matching import match
+from bridge._certificates.showing import Checked
+from bridge._cli import flags
+from bridge._cli.output import Status, note, progress, show, show_json
+from bridge._cli.sources import bad_flags
+from bridge._reports.as_json import SCHEMA
+from bridge._verify import DEFAULT_TIMEOUT, checked_timeout
+from formal.deadline import Deadline
+from formal.errors import InputError
+from proofs.certificate import checker
+from proofs.certificate.parsing import MAX_BYTES, parse
+
+_TIMEOUT = 4 * DEFAULT_TIMEOUT
+"""A lattice takes as long to check as to find, and the machine that checks it may be slower."""
+
+_STATUS = {"valid": Status.DONE, "invalid": Status.REFUTED, "unchecked": Status.UNKNOWN}
+
+
+def check(
+    certificate: Annotated[str, typer.Argument(metavar="CERTIFICATE", help="What `sinc verify --certificate` wrote.")],
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="The file that it should be about.", show_default=False)
+    ] = None,
+    timeout: Annotated[float, typer.Option(help="The time limit.", metavar="SECONDS")] = _TIMEOUT,
+    json: flags.Json = False,
+) -> None:
+    """Check a certificate without trusting the search and, given a model, that it is about those weights.
+
+    Exit status: 0 valid, 10 invalid or for other weights, 20 a claim left unchecked, 2 malformed.
+    """
+
+    @contextmanager
+    def reading(path: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            note(f"error: {path[:200]}: {error}")
+            if json:
+                show_json({"schema": SCHEMA, "certificate": certificate, "model": model, "error": f"{path}: {error}"})
+            raise typer.Exit(Status.BAD_INPUT) from None
+
+    with bad_flags():
+        seconds = checked_timeout(timeout)
+    with reading(certificate):
+        parsed = parse(_read(Path(certificate)))
+    parts: list[checker.Part] = []
+    assumptions: list[str] = []
+    deadline = Deadline.after(seconds)
+    if model is not None:
+        with reading(model):
+            weights, assumptions = match(parsed, model, deadline)
+        parts.append(weights)
+    with progress(f"Checking {certificate}"):
+        checked = Checked(certificate, model, parsed, parts + checker.check(parsed, deadline), assumptions)
+    if json:
+        show_json(checked.to_dict())
+    else:
+        show(str(checked))
+    raise typer.Exit(_STATUS[checked.result])
+
+
+def _read(path: Path) -> bytes:
+    """One byte past the limit is enough to refuse a file of any size."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot open the file ({getattr(error, 'strerror', error)}): check the path") from None

@@ -1,0 +1,86 @@
+"""Checking each claim of a certificate. Nothing in it is believed: its evidence only says which argument to try."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from formal.deadline import Deadline, OutOfTime
+from proofs.certificate import bounds
+from proofs.certificate.cell import Invalid, Unchecked, derive, rational, require
+from proofs.certificate.lattice import lattice
+from proofs.certificate.parsing import EVIDENCE, Certificate
+from proofs.certificate.words import is_right
+
+
+class Part(NamedTuple):
+    """One claim. `result` is "valid", "invalid" or "unchecked", and `detail` says what was done or what went wrong."""
+
+    name: str
+    result: str
+    detail: str
+
+
+def worst(parts: list[Part]) -> str:
+    return min((part.result for part in parts), key=("invalid", "unchecked", "valid").index)
+
+
+@np.errstate(all="ignore")
+def check(certificate: Certificate, deadline: Deadline) -> list[Part]:
+    """The cheap claim goes first, and a sweep is not begun for a certificate that is already invalid."""
+    parts = [] if certificate.word is None else [attempt("counterexample", lambda: _failure(certificate, deadline))]
+    name = "all lengths" if certificate.bound is None else "bound"
+    if parts and worst(parts) == "invalid":
+        return [*parts, Part(name, "unchecked", "not tried, as the counterexample is invalid")]
+    parts.append(attempt(name, lambda: _correctness(certificate, deadline)))
+    if certificate.shortest:
+        parts.append(Part("shortest", worst(parts), "it rests on the counterexample, one token longer than the bound"))
+    return parts
+
+
+def attempt(name: str, argument: Callable[[], str]) -> Part:
+    try:
+        return Part(name, "valid", argument())
+    except Invalid as reason:
+        return Part(name, "invalid", str(reason))
+    except Unchecked as reason:
+        return Part(name, "unchecked", str(reason))
+    except OutOfTime:
+        return Part(name, "unchecked", "the time limit ended the check: raise --timeout")
+
+
+def _failure(certificate: Certificate, deadline: Deadline) -> str:
+    word, bound = certificate.word, certificate.bound
+    if word is None or bound is None or word.length != certificate.length:
+        raise Invalid("the blocks do not add up to the stated length")
+    require(word.length > bound, "it is no longer than the bound, up to which no string is said to fail")
+    require(word.length == bound + 1 or not certificate.shortest, "it is called shortest, but is not next to the bound")
+    require(not is_right(derive(certificate, deadline), word, deadline), "the network is not wrong at its last token")
+    return "the network is wrong at its last token, evaluated block by block"
+
+
+def _correctness(certificate: Certificate, deadline: Deadline) -> str:
+    kind, evidence, bound = certificate.kind, certificate.evidence, certificate.bound
+    if kind not in EVIDENCE:
+        raise Unchecked("this sinc does not know the kind of evidence: a later one may")
+    if bound == 0:
+        return "no string is claimed to be right"
+    if kind == "none":
+        raise Unchecked("the certificate gives no evidence for it")
+    cell = derive(certificate, deadline)
+    if kind == "invariant" and not cell.format:
+        bounds.invariant(cell, *(rational(evidence[key]) for key in ("slope", "least", "greatest")))
+        return "the invariant holds at the start, each token keeps it, and it implies the right readout"
+    if bound and kind == "lattice":
+        lattice(cell, bound, deadline)
+        return "the least and the greatest state at every length and count were computed, and are right"
+    if bound and kind == "shapes" and not cell.format:
+        bounds.shapes(cell, bound, deadline)
+        return "the cell starts like a counter, and is right on the longest string of each of the six extreme shapes"
+    if bound and kind == "envelope" and cell.format:
+        bounds.envelope(cell, cell.format, bound, deadline)
+        return "the rounded state lies between those of two real cells, and both are right that far"
+    if bound and kind == "exact-range" and cell.format:
+        bounds.exact_range(cell, cell.format, evidence["count"], bound, deadline)
+        return "nothing is rounded up to the stated count, and no string within the bound passes it and comes back"
+    raise Invalid(f"evidence of the kind {kind} cannot back this claim in this arithmetic")
