@@ -2,20 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint proofs bench
 
 # The trained cell is refuted, which is exit status 10.
 demo: $(READY)
 	$(BIN)/sinc verify examples/counter.json
 	$(BIN)/sinc verify examples/trained.pt --activation relu --language dyck1; test $$? -eq 10
 
+# -ra names what was skipped, such as the Coq tests where Coq is missing.
 test: $(READY)
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -ra
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Needs Coq, but no .venv.
+proofs:
+	$(PYTHON) -m proofs.coq.check
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.one_cell

@@ -175,3 +175,7 @@ Record shapes_safe (l : language) (c : cell) (Z P : R -> Prop) (N : nat) : Prop 
   nest_not_low : l = Dyck1 -> U c < 1 ->
     forall n, (1 <= n /\ 2 * n <= N)%nat -> Z 0 \/ not_below Z (linear c (nest n))
 }.
+
+(** From [first] on, an index is safe if a later one is. *)
+Definition stays_past (first : nat) (safe : nat -> Prop) : Prop :=
+  forall n m, (first <= n <= m)%nat -> safe m -> safe n.

@@ -1,4 +1,4 @@
-(** The theorems are not vacuous: their hypotheses can be met, their conclusions can fail, and their bounds are tight. *)
+(** The theorems are not vacuous: hypotheses can be met, conclusions can fail, and bounds are tight. *)
 
 From Coq Require Import Lia Lra.
 From Sinc Require Import Definitions Theorems.
@@ -103,4 +103,6 @@ Proof.
 Qed.
 
 Example drifting_fails_at_nine : ~ right_on drifting low high (Open :: nest 4).
-Proof. unfold right_on; simpl; unfold high; relu. Qed.
+Proof.
+  change (~ 1 / 2 < state drifting (opens 5 ++ closes 4)); rewrite state_peak by (simpl; lra); simpl; relu.
+Qed.

@@ -16,6 +16,18 @@ Qed.
 Lemma between I x y z : interval I -> I x -> I z -> x <= y <= z \/ z <= y <= x -> I y.
 Proof. intros H Hx Hz []; [apply (H x y z) | apply (H z y x)]; auto. Qed.
 
+Lemma inside I h : interval I -> not_below I h -> not_above I h -> I h.
+Proof. intros H (x & Hx & ?) (z & Hz & ?); apply (H x h z); auto. Qed.
+
+Lemma not_above_le I h k : h <= k -> not_above I k -> not_above I h.
+Proof. intros H (y & Hy & ?); exists y; split; [easy | lra]. Qed.
+
+Lemma not_below_le I h k : k <= h -> not_below I k -> not_below I h.
+Proof. intros H (y & Hy & ?); exists y; split; [easy | lra]. Qed.
+
+Lemma member_not_below (I : R -> Prop) h : I h -> not_below I h.
+Proof. exists h; auto using Rle_refl. Qed.
+
 Lemma zones_ordered Z P z0 p0 : zones Z P -> Z z0 -> P p0 -> z0 <= p0 -> forall z p, Z z -> P p -> z < p.
 Proof.
   intros (HZ & HP & apart) Hz0 Hp0 order z p Hz Hp; apply Rnot_le_lt; intros H.
@@ -106,6 +118,15 @@ Proof. pose proof (opener_positive _ _ _ _ reg); simpl; do 3 f_equal; relu. Qed.
 
 Lemma regular_closer : U c * a c + b c < a c.
 Proof. pose proof (closer_lowers _ _ _ _ reg) as H; rewrite regular_pair in H; relu. Qed.
+
+Lemma regular_opener_greater : b c <= a c.
+Proof. pose proof regular_closer; destruct reg; nra. Qed.
+
+Lemma below_pair h : h <= Rmax 0 (U c * a c + b c) -> not_above Z h.
+Proof. rewrite <- regular_pair; exists (state c [Open; Close]); split; [apply reg | easy]. Qed.
+
+Lemma above_pair h : Rmax 0 (U c * a c + b c) <= h -> not_below Z h.
+Proof. rewrite <- regular_pair; exists (state c [Open; Close]); split; [apply reg | easy]. Qed.
 
 Lemma regular_positive p : P p -> 0 < p.
 Proof.

@@ -1,52 +1,31 @@
-(** A regular cell is right up to a length exactly if six shapes are within their bounds up to that length. *)
+(** A regular cell is right up to a length if six shapes are within their bounds up to that length. *)
 
 From Coq Require Import Lia Lra.
 From Sinc Require Import Definitions Counters Grammars States ClosedForms Regular Exchange.
 
-Lemma inside I h : interval I -> not_below I h -> not_above I h -> I h.
-Proof. intros H (x & Hx & ?) (z & Hz & ?); apply (H x h z); auto. Qed.
-
-Lemma not_above_le I h k : h <= k -> not_above I k -> not_above I h.
-Proof. intros H (y & Hy & ?); exists y; split; [easy | lra]. Qed.
-
-Lemma not_below_le I h k : k <= h -> not_below I k -> not_below I h.
-Proof. intros H (y & Hy & ?); exists y; split; [easy | lra]. Qed.
-
-Lemma member_not_below (I : R -> Prop) h : I h -> not_below I h.
-Proof. exists h; auto using Rle_refl. Qed.
-
-Section RegularCell.
+Section SafeShapes.
 Variables (l : language) (c : cell) (Z P : R -> Prop) (N : nat).
 Hypothesis ZP : zones Z P.
 Hypothesis reg : regular l c Z P.
+Hypothesis safe : shapes_safe l c Z P N.
 
 Let Ha : 0 < a c := opener_positive _ _ _ _ reg.
 Let HU : 0 <= U c := Rlt_le _ _ (memory_positive _ _ _ _ reg).
-Let lowers : U c * a c + b c < a c := regular_closer reg.
-
-Lemma opener_greater : b c <= a c.
-Proof. nra. Qed.
-
-Lemma below_pair h : h <= Rmax 0 (U c * a c + b c) -> not_above Z h.
-Proof. rewrite <- (regular_pair reg); exists (state c [Open; Close]); split; [apply reg | easy]. Qed.
-
-Lemma above_pair h : Rmax 0 (U c * a c + b c) <= h -> not_below Z h.
-Proof. rewrite <- (regular_pair reg); exists (state c [Open; Close]); split; [apply reg | easy]. Qed.
-
-Section Safe.
-Hypothesis safe : shapes_safe l c Z P N.
+Let opener_greater : b c <= a c := regular_opener_greater reg.
 
 Lemma nests_not_high n e : 1 <= U c -> (e <= 1 /\ 2 * n + e <= N)%nat -> not_above Z (linear c (nest n ++ closes e)).
 Proof.
   intros growing size; assert (even : not_above Z (linear c (nest n))).
-  { destruct n; [apply below_pair, Rmax_l | apply (nest_not_high _ _ _ _ _ safe growing); lia]. }
+  { destruct n; [apply (below_pair reg), Rmax_l | apply (nest_not_high _ _ _ _ _ safe growing); lia]. }
   rewrite linear_app; destruct e as [|[|e]]; [easy | | lia].
   destruct even as (z & Hz & H); pose proof (regular_order ZP reg z (a c) Hz (right_on_opener _ _ _ _ reg)).
-  apply below_pair; simpl; eapply Rle_trans; [|apply Rmax_r]; nra.
+  apply (below_pair reg); simpl; eapply Rle_trans; [|apply Rmax_r]; nra.
 Qed.
 
 Lemma zigzags_not_high n : U c < 1 -> (2 * n <= N)%nat -> not_above Z (linear c (zigzag n)).
-Proof. intros fading ?; destruct n; [apply below_pair, Rmax_l | apply (zigzag_not_high _ _ _ _ _ safe fading); lia]. Qed.
+Proof.
+  intros fading ?; destruct n; [apply (below_pair reg), Rmax_l | apply (zigzag_not_high _ _ _ _ _ safe fading); lia].
+Qed.
 
 Lemma zero_not_high_unclipped x : U c < 1 -> 0 < b c ->
   matters l x -> (length x <= N)%nat -> count x = 0%nat -> not_above Z (state c x).
@@ -77,7 +56,7 @@ Qed.
 Lemma closer_is_lowest x : x <> [] -> state c [Close] <= state c x.
 Proof.
   intros (u & t & ->)%exists_last; rewrite state_app.
-  pose proof (state_nonnegative c u); pose proof opener_greater; destruct t; simpl; relu.
+  pose proof (state_nonnegative c u); destruct t; simpl; relu.
 Qed.
 
 Lemma zero_not_low x : matters l x -> (length x <= N)%nat -> count x = 0%nat -> not_below Z (state c x).
@@ -92,7 +71,7 @@ Proof.
   - pose proof (advancing_raises c HU opener_greater _ _ growing latest 0) as lowest.
     rewrite linear_zigzag, geometric_horner in lowest.
     assert (0 <= U c * U c * geometric (U c * U c) n) by (apply Rmult_le_pos; [|apply geometric_nonnegative]; nra).
-    apply above_pair; relu.
+    apply (above_pair reg); relu.
   - destruct (nest_not_low _ _ _ _ _ safe language fading (S n)) as [zero | nests]; [lia | now exists 0 |].
     pose proof (advancing_lowers c HU opener_greater _ _ ltac:(lra) earliest 0).
     eapply not_below_le; [|exact nests]; lra.
@@ -101,7 +80,7 @@ Qed.
 Lemma positive_not_high x : x <> [] -> (length x <= N)%nat -> not_above P (state c x).
 Proof.
   intros nonempty size; apply not_above_le with (linear c (opens (length x))).
-  - apply climb_is_highest; auto using opener_greater; lra.
+  - apply climb_is_highest; auto; lra.
   - apply safe; destruct x; [easy | simpl in *; lia].
 Qed.
 
@@ -114,9 +93,9 @@ Proof.
   rewrite app_length in size; simpl in size.
   destruct (Rle_or_lt (U c) 1) as [fading | growing].
   - apply not_below_le with (linear c (Open :: nest n)); [|apply (open_nest_not_low _ _ _ _ _ safe); [easy | lia]].
-    apply advancing_lowers; auto using opener_greater, advances_cons.
+    apply advancing_lowers; auto using advances_cons.
   - apply not_below_le with (linear c (Open :: zigzag n)); [|apply (open_zigzag_not_low _ _ _ _ _ safe); [easy | lia]].
-    apply advancing_raises; auto using opener_greater, advances_cons, Rlt_le.
+    apply advancing_raises; auto using advances_cons, Rlt_le.
 Qed.
 
 Lemma safe_shapes_suffice : right_up_to l c Z P N.
@@ -128,59 +107,4 @@ Proof.
   - apply positive_not_high; [apply scope | easy].
 Qed.
 
-End Safe.
-
-Section Right.
-Hypothesis right : right_up_to l c Z P N.
-
-Lemma right_not_high x k : depth x = Some k -> (1 <= length x <= N)%nat -> not_above (zone_at Z P k) (linear c x).
-Proof. exists (state c x); split; [eapply right_at_depth; eauto | apply linear_below_state; auto using Rle_refl]. Qed.
-
-Lemma right_open_nest n : (2 * n + 1 <= N)%nat -> P (linear c (Open :: nest n)).
-Proof.
-  intros size; assert (H : P (state c (Open :: nest n))).
-  { apply (right_at_depth _ _ _ _ _ (Open :: nest n) 1 right (depth_nest n 1)); simpl; rewrite length_nest; lia. }
-  pose proof (regular_positive ZP reg _ H) as positive.
-  change (Open :: nest n) with (opens (S n) ++ closes n) in *; rewrite state_peak in * by lra.
-  rewrite Rmax_right in H; [easy | relu].
-Qed.
-
-Lemma right_open_zigzag n : (2 * n + 1 <= N)%nat -> P (state c (Open :: zigzag n)).
-Proof.
-  intros size; apply (right_at_depth _ _ _ _ _ (Open :: zigzag n) 1 right (depth_zigzag n 1)).
-  simpl; rewrite length_zigzag; lia.
-Qed.
-
-Lemma open_zigzag_unclipped n : (2 * n + 1 <= N)%nat -> state c (Open :: zigzag n) = linear c (Open :: zigzag n).
-Proof.
-  induction n as [|n IH]; intros size; [simpl; relu|].
-  pose proof (regular_positive ZP reg _ (right_open_zigzag _ size)) as positive.
-  rewrite <- (Nat.add_1_r n), <- zigzag_app, app_comm_cons, state_app in positive |- *.
-  rewrite linear_app, <- IH by lia; pose proof (state_nonnegative c (Open :: zigzag n)).
-  set (h := state c (Open :: zigzag n)) in *; clearbody h; simpl in positive |- *; relu.
-Qed.
-
-Lemma right_nest n : (1 <= n /\ 2 * n <= N)%nat -> Z 0 \/ not_below Z (linear c (nest n)).
-Proof.
-  intros size; assert (H : Z (state c (nest n))).
-  { apply (right_at_depth _ _ _ _ _ _ 0 right (depth_nest n 0)); rewrite length_nest; lia. }
-  unfold nest in *; rewrite state_peak in H by lra; revert H; apply Rmax_case; auto using member_not_below.
-Qed.
-
-Lemma right_keeps_shapes_safe : shapes_safe l c Z P N.
-Proof.
-  split; intros.
-  - apply (right_not_high _ 0 (depth_nest n 0)); rewrite length_nest; lia.
-  - apply (right_not_high _ 0 (depth_zigzag n 0)); rewrite length_zigzag; lia.
-  - exists (state c (Close :: zigzag n)); split; [|apply linear_below_state; auto using Rle_refl].
-    assert (accepted : count (Close :: zigzag n) = 0%nat) by exact (depth_is_count _ _ _ (depth_zigzag n 0)).
-    change Z with (zone_at Z P 0); rewrite <- accepted.
-    apply right; [now subst l | simpl; rewrite length_zigzag; lia].
-  - destruct n; [lia|]. apply (right_not_high _ _ (depth_opens (S n) 0)); now rewrite length_opens.
-  - rewrite <- open_zigzag_unclipped by easy; now apply member_not_below, right_open_zigzag.
-  - now apply member_not_below, right_open_nest.
-  - now apply right_nest.
-Qed.
-
-End Right.
-End RegularCell.
+End SafeShapes.

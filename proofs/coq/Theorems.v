@@ -4,7 +4,7 @@
 
 From Coq Require Import Lia Lra.
 From Sinc Require Import Definitions.
-From Sinc Require Import Counters Grammars States ClosedForms Regular Sufficiency Readouts Shortest.
+From Sinc Require Import Counters Grammars States ClosedForms Regular Sufficiency Readouts Shortest Witnesses Crossings.
 
 (** * Languages *)
 
@@ -101,11 +101,21 @@ Theorem open_readout_theorem : forall l c first second,
   counting c /\ (0 <= weight first /\ 0 <= bias first) /\ 0 < weight second /\ 0 < switch_point second <= a c.
 Proof. exact open_iff. Qed.
 
-(** Under Dyck-1 the [accept] readout must also reject dead strings: see [dead_prefixes_fail_within_four]. *)
+(** Under Dyck-1 the [accept] readout must also reject dead strings: see [no_cell_accepts_dyck1]. *)
 Theorem accept_readout_theorem : forall l c o,
   (forall x, matters l x -> (on o (state c x) <-> count x = 0%nat)) <->
   counting c /\ weight o < 0 /\ 0 <= switch_point o < a c.
 Proof. exact accept_iff. Qed.
+
+Theorem no_cell_accepts_dyck1 : forall c o, ~ forall x, x <> [] -> (on o (state c x) <-> dyck1 x).
+Proof.
+  intros c o right; assert (cics : counting c).
+  { apply (accept_iff Dyck1 c o); intros x [nonempty live].
+    rewrite (right x nonempty), dyck1_iff_depth, (alive_depth x live); split; congruence. }
+  assert (same : state c [Close] = state c [Open; Close]) by now rewrite !state_is_scaled_count.
+  enough (dyck1 [Close]) as H by now apply dyck1_iff_depth in H.
+  apply right; [easy|]. rewrite same; apply right; [easy | now apply dyck1_iff_depth].
+Qed.
 
 (** No cell is right up to length 4 and also puts the dead strings in a zone [D] apart from [Z]. [D] may be [P]. *)
 Theorem dead_prefixes_fail_within_four : forall c Z P D, zones Z P -> interval D -> disjoint Z D ->
@@ -119,6 +129,14 @@ Theorem learned_start_theorem : forall l c (Z P : R -> Prop) h0, counting c ->
   forall x, matters l x -> zone_at Z P (count x) (state_from c h0 x).
 Proof. intros l c Z P h0 cics; now apply right_from_any_start. Qed.
 
+(** So scaling a, b, the initial state and the zones by one positive factor changes no verdict. *)
+Theorem scaling_scales_the_state : forall c k x h0, 0 <= k ->
+  state_from (Cell (k * a c) (k * b c) (U c)) (k * h0) x = k * state_from c h0 x.
+Proof.
+  intros c k x h0 Hk; revert h0; induction x as [|t x IH]; intros h0; simpl; [easy|].
+  rewrite <- IH, <- RmaxRmult by easy; do 2 f_equal; [|destruct t; simpl]; ring.
+Qed.
+
 (** * Shortest failures *)
 
 Theorem irregular_fails_within_four : forall l c Z P, zones Z P -> ~ regular l c Z P -> ~ right_up_to l c Z P 4.
@@ -128,3 +146,26 @@ Proof. auto using forced_regular. Qed.
 Theorem shapes_decide_every_length : forall l c Z P, zones Z P -> regular l c Z P ->
   forall N, right_up_to l c Z P N <-> shapes_safe l c Z P N.
 Proof. split; [now apply right_keeps_shapes_safe | now apply safe_shapes_suffice]. Qed.
+
+(** That shape is itself a failure: were the cell right on it, it would be within its bound. *)
+Theorem passing_shapes_fail : forall l c Z P, zones Z P -> regular l c Z P ->
+  (forall (I : R -> Prop) x, I (state c x) -> not_above I (linear c x)) /\
+  (forall n, right_up_to l c Z P (2 * n) ->
+    P (state c (Open :: zigzag n)) -> not_below P (linear c (Open :: zigzag n))) /\
+  (forall n, P (state c (Open :: nest n)) -> not_below P (linear c (Open :: nest n))) /\
+  (forall n, Z (state c (nest n)) -> Z 0 \/ not_below Z (linear c (nest n))).
+Proof. repeat split; eauto using right_not_high, right_open_zigzag, right_open_nest, right_nest. Qed.
+
+(** And bisection on n finds it. *)
+Theorem once_past_always_past : forall l c Z P, regular l c Z P ->
+  (1 <= U c -> stays_past 1 (fun n => not_above Z (linear c (nest n)))) /\
+  stays_past 1 (fun n => not_above Z (linear c (zigzag n))) /\
+  stays_past 0 (fun n => not_above Z (linear c (Close :: zigzag n))) /\
+  stays_past 1 (fun n => not_above P (linear c (opens n))) /\
+  stays_past 0 (fun n => not_below P (linear c (Open :: zigzag n))) /\
+  (U c <= 1 -> stays_past 0 (fun n => not_below P (linear c (Open :: nest n)))) /\
+  (U c < 1 -> ~ Z 0 -> stays_past 1 (fun n => not_below Z (linear c (nest n)))).
+Proof.
+  repeat split; eauto using nest_stays_high, zigzag_stays_high, closed_zigzag_stays_high, climb_stays_high,
+    open_zigzag_stays_low, open_nest_stays_low, nest_stays_low.
+Qed.

@@ -1,0 +1,1 @@
+"""The Coq development, and the script that builds and audits it."""
