@@ -40,6 +40,7 @@ def test_imports_go_one_way(package):
         ["verify", "--cell", "a=0.1,b=-0.1,U=1"],
         ["verify", "--cell", "a=1,b=-1,U=2", "--arithmetic", "bfloat16"],
         ["counterexamples", "--cell", "a=1,b=-1,U=2"],
+        ["check", "tests/samples/certificate-v1-shapes.json"],
     ],
 )
 def test_help_and_typed_cells_load_no_heavy_library(arguments):
@@ -55,3 +56,19 @@ def test_help_and_typed_cells_load_no_heavy_library(arguments):
 def test_the_public_names():
     assert {name for name in vars(bridge) if not name.startswith("_")} == set(bridge.__all__)
     assert {"Counterexample", "InputError", "Report", "verify"} <= set(bridge.__all__)
+
+
+def test_the_checker_loads_only_value_types():
+    program = "import sys, proofs.certificate.checker; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT).stdout.split()
+    allowed = ("formal.languages", "proofs.certificate")
+    values = ("arithmetic", "deadline", "errors", "network", "rationals", "specification", "words")
+    ours = {name for name in loaded if name.startswith(("formal.", "proofs.")) and not name.startswith(allowed)}
+    assert ours == {f"formal.{name}" for name in values}
+    assert not {"bridge", "neural", "torch", "z3", "sympy"} & set(loaded)
+
+
+def test_no_guard_of_the_checker_vanishes_when_optimised():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "proofs" / "certificate").glob("*.py")]
+    assert trees
+    assert not any(isinstance(node, ast.Assert) for tree in trees for node in ast.walk(tree))

@@ -13,7 +13,7 @@ from formal.words import Word
 from proofs.certificate.cell import Cell, Unchecked, contains
 
 _PRECISIONS = [1 << bits for bits in range(8, 23, 2)]
-_SHORTEST_JUMP = 8
+_SHORTEST_JUMP, _WALK_BETWEEN_TRIES = 8, 32
 
 
 def is_right(cell: Cell, word: Word, deadline: Deadline) -> bool:
@@ -87,7 +87,7 @@ def _rounded_state(cell: Cell, format: FloatFormat, word: Word, deadline: Deadli
         while rounds and (trace := cell.trace(pattern * 2, state))[-1] != state:
             deadline.check()
             state, skipped = trace[-1], 0
-            if not (format.is_half or walked & (walked - 1)):  # Look less often where looking does not pay.
+            if not (format.is_half or walked % _WALK_BETWEEN_TRIES):
                 state, skipped = _jump(cell, format, pattern * 2, [float(value) for value in trace], rounds)
             rounds, walked = rounds - 1 - skipped, 0 if skipped else walked + 1
     return state

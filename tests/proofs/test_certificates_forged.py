@@ -1,0 +1,239 @@
+"""No change to a certificate makes the checker accept a false claim. Brute force judges what is accepted."""
+
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from fractions import Fraction as F
+from functools import reduce
+from operator import getitem
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from formal.errors import InputError
+from formal.verdicts import Refuted, Unknown
+from formal.words import Word
+from tests.certificates import certificate, result
+from tests.oracle import Case, formats, near_counters, representable, steps, wild_cases
+
+HORIZON = 40
+
+CHOICES = [
+    ("proved", "refuted", "unknown"),
+    ("real", "float64", "float32", "float16", "bfloat16"),
+    ("dyck1", "semi-dyck1"),
+    ("zero", "accept", "open"),
+    ("()", ")(", "(", ")", "(()"),
+    ("none", "shapes", "envelope", "lattice", "invariant", "exact-range"),
+    ("relu", "tanh"),
+]
+
+
+@st.composite
+def cases(draw, arithmetic=None, h0=None):
+    arithmetic = arithmetic or draw(st.one_of(st.just("real"), formats))
+    h0 = draw(st.booleans()) if h0 is None else h0
+    case = draw(st.one_of(near_counters(h0, arithmetic), near_counters(h0, arithmetic), wild_cases(h0, arithmetic)))
+    if draw(st.integers(0, 2)) == 0:
+        case = replace(case, a=F(1), b=F(-1), U=F(1), bias_ih=F(0), bias_hh=F(0))
+    return case
+
+
+def case_of(document):
+    """What a certificate is about, read without the checker's parser."""
+    network, stated = document["network"], document["specification"]
+    (layer,) = network["layers"]
+    assert layer["kind"] == "relu"
+    drives = dict(zip(stated["tokens"], map(F, layer["ih"]["weight"][0]), strict=True))
+    head = () if stated["readout"] == "zero" else zip(*network["head"].values(), strict=True)
+    return Case(
+        drives["("],
+        drives[")"],
+        F(layer["hh"]["weight"][0][0]),
+        F(stated["threshold"]),
+        tuple((F(w), F(c)) for (w,), c in head),
+        stated["language"],
+        F((layer.get("h0") or [0])[0]),
+        F(layer["ih"]["bias"][0]),
+        F(layer["hh"]["bias"][0]),
+        document["arithmetic"],
+    )
+
+
+def assert_is_true(document):
+    bound, failure = document["correct_up_to"], document.get("counterexample")
+    assert (document["verdict"] == "proved", document["verdict"] == "refuted") == (bound is None, failure is not None)
+    if bound == "0" and not failure:
+        return
+    case = case_of(document)
+    bound = None if bound is None else int(bound)
+    assert case.shortest(9 if bound is None else min(bound, 9)) is None
+    assert case.shortest_by_extremes(HORIZON if bound is None else min(bound, HORIZON)) is None
+    if bound is None:
+        assert case.arithmetic == "real"
+        assert (case.U, case.a + case.b + 2 * (case.bias_ih + case.bias_hh)) == (1, 0)
+    if failure:
+        length = sum(len(pattern) * int(times) for pattern, times in failure["blocks"])
+        assert length == int(failure["length"]) > bound
+        assert length == bound + 1 or not failure["shortest"]
+        assert length > 1000 or case.fails("".join(pattern * int(times) for pattern, times in failure["blocks"]))
+
+
+def places(value, path=()):
+    """The path to every value inside `value`."""
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, child in children:
+        yield (*path, key)
+        yield from places(child, (*path, key))
+
+
+def others(value):
+    """Values that could well stand in the place of this one."""
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, list):
+        return [value[::-1], value[1:], value * 2]
+    if not isinstance(value, str):
+        return ["0", "7"] if value is None else [None]
+    with suppress(ValueError):
+        number = F(value)
+        return [str(x) for x in (number + 1, number - 1, number + 2, number + F(1, 8), number - F(1, 8), -number, 0)]
+    return next((list(each) for each in CHOICES if value in each), [value + "x"])
+
+
+def put(document, path, value):
+    reduce(getitem, path[:-1], document)[path[-1]] = value
+
+
+def judge(document):
+    try:
+        said = result(document, seconds=2)
+    except InputError:
+        said = "malformed"
+    if said == "valid":
+        assert_is_true(document)
+    return said
+
+
+@given(cases(), st.integers().map(Random))
+def test_changes_anywhere(case, random):
+    """Changes pile up, so that one can make up for another."""
+    document = certificate(case)
+    for _ in range(8):
+        changed, path = deepcopy(document), random.choice(list(places(document)))
+        put(changed, path, random.choice(others(reduce(getitem, path, document))))
+        if judge(changed) != "malformed":
+            document = changed
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(F(1), F(-1), F(1), head=((F(0), F(1)), (F(2), F(-1))), h0=F(1, 4)),
+        Case(F(1), F(-9, 8), F(1), F(1, 2), language="dyck1"),
+        Case(F(1), F(-7, 8), F(15, 16), head=((F(-2), F(1)),), h0=F(-1, 8)),
+        Case(F(1), F(-9, 8), F(1), F(1, 2), arithmetic="bfloat16"),
+    ],
+    ids=["invariant", "shapes", "lattice", "rounded"],
+)
+def test_every_single_change(case):
+    """A value of any type in any place gives an answer, never a crash."""
+    document, answers = certificate(case, case.verdict()), set()
+    for path in places(document):
+        for value in (*others(reduce(getitem, path, document)), None, True, 1, 0.5, "", [], [[]], {}):
+            changed = deepcopy(document)
+            put(changed, path, value)
+            answers.add(judge(changed))
+    assert answers == {"valid", "invalid", "unchecked", "malformed"}
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(cases(), cases())
+def test_another_cells_verdict(one, other):
+    claims = certificate(other)
+    judge(
+        certificate(one, Unknown(0, ""))
+        | {key: claims[key] for key in ("verdict", "correct_up_to", "counterexample", "evidence")}
+    )
+
+
+@given(cases(), st.sampled_from(["shapes", "envelope", "lattice", "exact-range"]), st.integers(0, 5))
+def test_no_evidence_backs_a_bound_past_the_first_failure(case, kind, beyond):
+    first = case.shortest_by_extremes(HORIZON)
+    bound = (first or HORIZON) + beyond * bool(first)
+    evidence = {"kind": kind} | ({"count": str(-(-bound // 2))} if kind == "exact-range" else {})
+    said = judge(certificate(case, Unknown(0, "")) | {"correct_up_to": str(bound), "evidence": evidence})
+    assert said == "invalid" or first is None
+
+
+@given(cases("real", h0=False), st.integers(0, 30))
+def test_shapes_miss_no_failure_however_early(case, beyond):
+    """The checker looks only at the longest string of each shape, which must not have become right again."""
+    if first := case.shortest_by_extremes(HORIZON):
+        claim = {"correct_up_to": str(first + beyond**3), "evidence": {"kind": "shapes"}}
+        assert result(certificate(case, Unknown(0, "")) | claim) == "invalid"
+
+
+@given(cases("real"), steps(8, -12, 4), steps(8, -4, 12))
+def test_any_invariant(case, least, greatest):
+    slope = case.a + case.bias_ih + case.bias_hh
+    evidence = {"kind": "invariant", "slope": str(slope), "least": str(least), "greatest": str(greatest)}
+    judge(certificate(case, Unknown(0, "")) | {"verdict": "proved", "correct_up_to": None, "evidence": evidence})
+
+
+@settings(max_examples=settings().max_examples // 10)
+@given(st.sampled_from([F(1), F(3), F(5, 4), F(7)]), st.sampled_from([F(0), F(2), F(-16)]), steps(4, 0, 3), st.data())
+def test_exact_ranges_end_where_rounding_starts(a, bias, h0, data):
+    language = data.draw(st.sampled_from(["dyck1", "semi-dyck1"]))
+    case = Case(a - bias, -a - bias, F(1), F(3, 4), (), language, h0, bias_hh=bias, arithmetic="bfloat16")
+    first = case.verdict().word.length
+    evidence = {"kind": "exact-range", "count": str(-(-first // 2))}
+    assert result(certificate(case, Unknown(0, "")) | {"correct_up_to": str(first), "evidence": evidence}) == "invalid"
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(
+    st.sampled_from([("float32", 24), ("float64", 53)]), steps(1000, 1, 9999), steps(10, -30, 30), st.integers(1, 99)
+)
+def test_the_envelope_holds_every_rounding_error(format, a, bias, spacings):
+    """The threshold is a few spacings above 0, so rounding alone makes the first failure."""
+    arithmetic, precision = format
+    case = representable(
+        Case(a - bias, -a - bias, F(1), a * spacings / 2**precision, bias_hh=bias, arithmetic=arithmetic)
+    )
+    if first := case.shortest_by_extremes(HORIZON):
+        claim = {"correct_up_to": str(first), "evidence": {"kind": "envelope"}}
+        assert result(certificate(case, Unknown(0, "")) | claim) == "invalid"
+
+
+blocks = st.lists(st.tuples(st.text("()", min_size=1, max_size=4), st.integers(1, 60)), min_size=1, max_size=3)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(cases(), blocks)
+def test_a_word_is_accepted_exactly_if_it_fails(case, blocks):
+    word = Word.of(*blocks)
+    assert result(certificate(case, Refuted(word, 0))) == ("valid" if case.fails(word.text()) else "invalid")
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(st.one_of(cases("real"), cases("float32"), cases("float64")), blocks, st.integers(1, 9))
+def test_a_words_last_state_is_exact(case, blocks, stretch):
+    """With the threshold on that state and then just below it, the readout must differ."""
+    word = Word.of(("(", 1), *((pattern, times * stretch) for pattern, times in blocks[:2]))
+    case, count, states = replace(case, head=(), language="semi-dyck1"), 0, [case.first_state()]
+    for token in word:
+        count, states = case.count(count, token), case.step(states, token)
+    if not states[0] < 1e30 or F(states[0]).denominator > 10**3000:
+        return
+    state = F(states[0])
+    below = state - F(1, 10**500) if case.arithmetic == "real" else F(just_below(case, state))
+    said = [result(certificate(replace(case, threshold=edge), Refuted(word, 0))) for edge in (state, below)]
+    assert said == (["valid", "invalid"] if count else ["invalid", "valid"])
+
+
+def just_below(case, state):
+    tensor = case._tensor([state])
+    return tensor.nextafter(tensor * 0 - 1).item()
