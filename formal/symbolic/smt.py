@@ -15,8 +15,9 @@ Token = dict[str, Any]
 """For each letter of the alphabet, the formula that says that the token is that letter."""
 
 
-def real(value: Fraction) -> Any:
-    return z3.Q(value.numerator, value.denominator)
+def real(value: Fraction | Any) -> Any:
+    """A number as a term. A term passes through, so that a definition over numbers takes unknowns too."""
+    return value if z3.is_expr(value) else z3.Q(value.numerator, value.denominator)
 
 
 def unknown_token(alphabet: str, name: str) -> Token:

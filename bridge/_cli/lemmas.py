@@ -1,0 +1,108 @@
+"""`sinc lemmas`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bridge._cli import flags
+from bridge._cli.output import Status, progress, show, show_json, worst
+from bridge._cli.sources import bad_flags
+from bridge._reports.as_json import SCHEMA
+from formal.errors import InputError, abridged
+
+if TYPE_CHECKING:
+    from proofs.lemmas.engine.checking import Outcome
+
+_STATUS = {"proved": Status.PROVED, "failed": Status.REFUTED, "unknown": Status.UNKNOWN}
+
+
+def lemmas(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Prove only these, and what they rest on.", show_default=False),
+    ] = None,
+    export: Annotated[
+        str | None,
+        typer.Option(help="Write each query there as an SMT-LIB file.", metavar="FOLDER", show_default=False),
+    ] = None,
+    json: flags.Json = False,
+) -> None:
+    """Prove the theory of one cell, for all lengths and all weights, with Z3 and again with cvc5.
+
+    Exit status: 0 all proved, 10 a lemma failed, 20 a solver gave up, 2 bad input.
+    """
+    # These load the solvers and SymPy, which the other commands must not wait for.
+    from proofs.lemmas.engine.checking import check
+    from proofs.lemmas.engine.solvers import SOLVERS
+    from proofs.lemmas.library import LEMMAS, needed_for
+
+    with bad_flags():
+        chosen = needed_for(names or LEMMAS)
+        if export is not None:
+            _write(export, {})
+    outcomes: list[Outcome] = []
+    for lemma in chosen:
+        with progress(f"Proving {lemma.name}"):
+            outcome = check(lemma, outcomes, SOLVERS)
+        outcomes.append(outcome)
+        if export is not None:
+            with bad_flags():
+                _write(export, _files(outcome))
+        if json:
+            show_json(_as_json(outcome, list(SOLVERS)))
+        else:
+            show(_as_text(outcome))
+    if not json:
+        proved = sum(each.result == "proved" for each in outcomes)
+        show(f"\n{proved} of {len(outcomes)} proved, by {' and by '.join(SOLVERS)}.")
+    raise typer.Exit(worst(_STATUS[each.result] for each in outcomes))
+
+
+def _as_text(outcome: "Outcome") -> str:
+    obligations, mutants = outcome.counts["obligation"], outcome.counts["mutant"]
+    lines = [f"{outcome.result.upper():8} {outcome.lemma.name:23} obligations: {obligations:<3} mutants: {mutants}"]
+    lines += [f"  {each.solver}: '{each.query.name}' {each.meaning}" for each in outcome.objections]
+    lines += [f"  It rests on {name}, which is not proved." for name in outcome.unproved]
+    return "\n".join(lines)
+
+
+def _as_json(outcome: "Outcome", solvers: list[str]) -> dict[str, Any]:
+    lemma = outcome.lemma
+    return {
+        "schema": SCHEMA,
+        "lemma": lemma.name,
+        "result": outcome.result,
+        "statement": lemma.statement,
+        "glue": lemma.glue,
+        "uses": [used.name for used in lemma.uses],
+        "unproved": list(outcome.unproved),
+        "solvers": solvers,
+        "obligations": outcome.counts["obligation"],
+        "mutants": outcome.counts["mutant"],
+        "objections": [
+            {"query": query.name, "kind": query.kind, "solver": solver, "expected": query.expected, "answer": answer}
+            for query, solver, answer in outcome.objections
+        ],
+    }
+
+
+def _files(outcome: "Outcome") -> dict[str, str]:
+    """The numbers keep the order, and keep apart the names that differ only in their signs."""
+    return {
+        f"{outcome.lemma.name}-{number:03}-{'-'.join(re.findall('[A-Za-z0-9]+', query.name))}.smt2": query.script
+        for number, query in enumerate(outcome.asked, start=1)
+    }
+
+
+def _write(folder: str, files: dict[str, str]) -> None:
+    try:
+        if not folder.strip():
+            raise ValueError("its name is empty")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, script in files.items():
+            (Path(folder) / name).write_text(script, encoding="utf-8")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"cannot export to {abridged(folder)} ({cause}): name a folder you can write to") from None

@@ -1,0 +1,61 @@
+"""Puts a lemma's queries to every solver, and says what the answers amount to."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from proofs.lemmas.engine.lemma import Lemma
+from proofs.lemmas.engine.queries import Answer, Kind, Query, queries
+from proofs.lemmas.engine.solvers import SOLVERS, Solver
+
+Result = Literal["proved", "failed", "unknown"]
+
+_MEANINGS: dict[Kind, str] = {
+    "obligation": "has a counterexample",
+    "hypotheses": "cannot be met",
+    "mutant": "holds too",
+}
+
+
+class Objection(NamedTuple):
+    """One solver's answer to one query, where the lemma needs another."""
+
+    query: Query
+    solver: str
+    answer: Answer
+
+    @property
+    def meaning(self) -> str:
+        return "is undecided" if self.answer == "unknown" else _MEANINGS[self.query.kind]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`unproved` names the lemmas that this one uses and that are not proved themselves."""
+
+    lemma: Lemma
+    asked: tuple[Query, ...]
+    objections: tuple[Objection, ...]
+    unproved: tuple[str, ...]
+
+    @property
+    def result(self) -> Result:
+        if any(each.answer != "unknown" for each in self.objections):
+            return "failed"
+        return "unknown" if self.objections or self.unproved else "proved"
+
+    @property
+    def counts(self) -> Counter[Kind]:
+        return Counter(query.kind for query in self.asked)
+
+
+def check(lemma: Lemma, earlier: Iterable[Outcome], solvers: Mapping[str, Solver] = SOLVERS) -> Outcome:
+    """A lemma that is used, and is not among the `earlier` outcomes, counts as not proved."""
+    asked = tuple(queries(lemma))
+    if not any(query.kind == "mutant" for query in asked):
+        raise ValueError(f"{lemma.name} has no mutant, so nothing shows that its obligations can fail")
+    answers = (Objection(query, name, ask(query)) for query in asked for name, ask in solvers.items())
+    objections = tuple(each for each in answers if each.answer != each.query.expected)
+    proved = {each.lemma for each in earlier if each.result == "proved"}
+    return Outcome(lemma, asked, objections, tuple(used.name for used in lemma.uses if used not in proved))

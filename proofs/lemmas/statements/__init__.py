@@ -1,0 +1,1 @@
+"""The lemmas, and the terms in which they are stated."""
