@@ -100,7 +100,7 @@ def _counterexample(verdict: Refuted, specification: Specification) -> dict[str,
 
 
 def _affine(stage: Affine | None) -> dict[str, Any] | None:
-    return stage and {"weight": numbers(stage.weight), "bias": numbers(stage.bias)}
+    return None if stage is None else {"weight": numbers(stage.weight), "bias": numbers(stage.bias)}
 
 
 def _laid_out(value: Any, indent: str) -> str:

@@ -61,7 +61,8 @@ def _sweep(cell: Cell, start: list[Any], step: Step, value: Callable[..., Any], 
 
     Columns are the counts 0, 1, 2, ... with a floor, and else those of the length's parity.
     """
-    (opened, closed), dead = start, []
+    opened, closed = start
+    dead: list[Any] = []
     hopeless = bound**2 > _SQUARED_LENGTH_A_SECOND * deadline.remaining
     for length in range(1, bound + 1):
         deadline.check()

@@ -63,7 +63,7 @@ def _certificate(top: Any) -> Certificate:
     if not isinstance(top, dict) or top.get("format") != FORMAT:
         raise InputError("not a certificate: name the file that `sinc verify --certificate` wrote, then the model")
     if (version := top.get("version")) is True or version != VERSION:
-        raise InputError(f"the version is {abridged(version).removesuffix('.0')}, not {VERSION}: upgrade sinc")
+        raise InputError(f"this sinc reads version {VERSION}, not {abridged(version).removesuffix('.0')}: upgrade it")
     _, _, verdict, bound, failure, evidence, arithmetic, stated, reading, weights = _fields("the file", top, _KEYS)
     _choice("verdict", verdict, ("proved", "refuted", "unknown"))
     if (bound is None) != (verdict == "proved") or (failure is None) == (verdict == "refuted"):
@@ -80,8 +80,8 @@ def _certificate(top: Any) -> Certificate:
     ignore, roles = _fields("reading", reading, "ignore roles")
     ignore = tuple(_typed("each of reading.ignore", name, str) for name in _typed("reading.ignore", ignore, list))
     roles = {name: _typed("a role", role, str) for name, role in _typed("reading.roles", roles, dict).items()}
-    failure = (None, None, False) if failure is None else _counterexample(failure, specification.alphabet)
-    return Certificate(verdict, bound, *failure, kind, numbers, chosen, specification, network, encoding, ignore, roles)
+    wrong = (None, None, False) if failure is None else _counterexample(failure, specification.alphabet)
+    return Certificate(verdict, bound, *wrong, kind, numbers, chosen, specification, network, encoding, ignore, roles)
 
 
 def _counterexample(value: Any, alphabet: Alphabet) -> tuple[Word, int, bool]:
@@ -115,8 +115,9 @@ def _network(value: Any, encoding: Tensor | None) -> Network:
         kind, ih, hh, h0, c0 = _fields("a layer", layer, "kind ih hh h0? c0?")
         states = (None if state is None else _vector("an initial state", state) for state in (h0, c0))
         layers.append(Recurrent(_choice("a layer's kind", kind, GATES), _affine("ih", ih), _affine("hh", hh), *states))
-    ends = (None if end is None else _affine(name, end) for name, end in (("input", projection), ("head", head)))
-    return Network(tuple(layers), encoding if embedding is None else _matrix("embedding", embedding), *ends)
+    projection = None if projection is None else _affine("input", projection)
+    head = None if head is None else _affine("head", head)
+    return Network(tuple(layers), encoding if embedding is None else _matrix("embedding", embedding), projection, head)
 
 
 def _affine(where: str, value: Any) -> Affine:

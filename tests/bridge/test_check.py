@@ -163,7 +163,7 @@ MALFORMED = {
     "binary": (lambda: "PK\x03\x04\x80\xff", "not valid JSON"),
     "deep": (lambda: "[" * 200_000, "not valid JSON"),
     "a model": (lambda: '{"cell": {"a": 1}}', "not a certificate"),
-    "later": (lambda: SAMPLE.replace('"version": 1', '"version": 2'), "version is 2, not 1: upgrade"),
+    "later": (lambda: SAMPLE.replace('"version": 1', '"version": 2'), "reads version 1, not 2: upgrade"),
     "twice": (lambda: SAMPLE.replace('"version": 1', '"version": 1, "verdict": "proved"'), "a key twice"),
     "unknown key": (lambda: SAMPLE.replace('"version": 1', '"version": 1, "exact": true'), "unknown key 'exact'"),
     "missing key": (lambda: SAMPLE.replace('"arithmetic": "real",', ""), "lacks the key 'arithmetic'"),
