@@ -9,6 +9,7 @@ import typer
 from bridge._cli.check import check
 from bridge._cli.counterexamples import counterexamples
 from bridge._cli.inspect import inspect
+from bridge._cli.lemmas import lemmas
 from bridge._cli.output import show
 from bridge._cli.verify import verify
 
@@ -17,6 +18,7 @@ app.command()(verify)
 app.command()(counterexamples)
 app.command()(inspect)
 app.command()(check)
+app.command()(lemmas)
 
 
 def _print_version(wanted: bool) -> None:
