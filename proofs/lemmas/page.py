@@ -1,5 +1,6 @@
 """The part of docs/theory.md that comes from the library. `python -m proofs.lemmas.page docs/theory.md` renews it."""
 
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -27,8 +28,13 @@ def _drawing() -> str:
 
 def _entry(name: str) -> str:
     paragraphs = LEMMAS[name].statement, f"*Left to the reader:* {LEMMAS[name].glue}"
-    wrapped = (textwrap.fill(each, width=120, break_on_hyphens=False) for each in paragraphs)
-    return "\n\n".join([f"### {name}", *wrapped]) + "\n"
+    return "\n\n".join([f"### {name}", *map(_wrapped, paragraphs)]) + "\n"
+
+
+def _wrapped(paragraph: str) -> str:
+    """With no break beside an operator, where Markdown would start a list or a quotation."""
+    tied = re.sub(r" ([-+*<>=]+) ", "\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", paragraph)
+    return textwrap.fill(tied, width=120, break_on_hyphens=False).replace("\N{NO-BREAK SPACE}", " ")
 
 
 if __name__ == "__main__":

@@ -59,8 +59,8 @@ def zones_of(language: Language, readout: str) -> ReadoutZones:
 
 @lemma(
     "zones",
-    "For each language and readout, and any threshold or output weights, the verifier's zones hold exactly the "
-    "states that are read out rightly. Z and P are disjoint.",
+    "For both languages, the readouts `zero`, `accept` and `open`, and any threshold or output weights, the "
+    "verifier's zones hold exactly the states that are read out rightly. Z and P are disjoint.",
     uses=[definitions],
     glue="Nothing.",
 )

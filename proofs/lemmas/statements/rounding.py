@@ -13,8 +13,13 @@ from proofs.lemmas.engine.lemma import Formula, Obligation, lemma
 from proofs.lemmas.engine.tracing import every
 from proofs.lemmas.statements.float_terms import Operation, Roundings, Weights, rounded_step
 from proofs.lemmas.statements.invariants import extremes, offsets
+from proofs.lemmas.statements.minimality import (
+    too_high_above_zero,
+    too_high_at_zero,
+    too_low_above_zero,
+    too_low_at_zero,
+)
 from proofs.lemmas.statements.terms import LANGUAGES, TOKENS, U, advance, at, count, count_in, h, relu, size
-from proofs.lemmas.statements.verdicts import shortest
 
 WEIGHTS = Weights(*z3.Reals("opener closer U bias"))
 
@@ -121,10 +126,12 @@ def _within_and_past(format: FloatFormat, name: str, token: str) -> Iterator[Obl
     "envelope",
     "In float32 and float64, a step with k inexact operations and no overflow is off by at most e (U h + |x| + "
     "|b_hh|) plus the least subnormal, where e = (1 + 2^-p)^k - 1, U > 0, and x is the token's w + b_ih. So the "
-    "rounded state lies between the states of two real cells.",
-    uses=[shortest],
+    "rounded state lies between the states of two real cells. If both are regular, the rounded cell is right until a "
+    "shape of the upper one crosses upward, or one of the lower one downward.",
+    uses=[too_high_at_zero, too_high_above_zero, too_low_at_zero, too_low_above_zero],
     glue="Induction on the string. IEEE 754 puts a rounded result within 2^-p of its size, and a subnormal product "
-    "within half the least subnormal. A product with 1 and a sum with 0 are exact.",
+    "within half the least subnormal. A product with 1 and a sum with 0 are exact. Where the rounded state is too "
+    "high, so is the upper cell's, and likewise below.",
 )
 def envelope() -> Iterator[Obligation]:
     for format in FORMATS.values():
