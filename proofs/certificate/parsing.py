@@ -80,11 +80,14 @@ def _certificate(top: Any) -> Certificate:
     ignore, roles = _fields("reading", reading, "ignore roles")
     ignore = tuple(_typed("each of reading.ignore", name, str) for name in _typed("reading.ignore", ignore, list))
     roles = {name: _typed("a role", role, str) for name, role in _typed("reading.roles", roles, dict).items()}
-    wrong = (None, None, False) if failure is None else _counterexample(failure, specification.alphabet)
-    return Certificate(verdict, bound, *wrong, kind, numbers, chosen, specification, network, encoding, ignore, roles)
+    word, length, shortest = _counterexample(failure, specification.alphabet)
+    claims = verdict, bound, word, length, shortest
+    return Certificate(*claims, kind, numbers, chosen, specification, network, encoding, ignore, roles)
 
 
-def _counterexample(value: Any, alphabet: Alphabet) -> tuple[Word, int, bool]:
+def _counterexample(value: Any, alphabet: Alphabet) -> tuple[Word | None, int | None, bool]:
+    if value is None:
+        return None, None, False
     length, listed, shortest = _fields("counterexample", value, "length blocks shortest")
     brackets, blocks = {name: bracket for bracket, name in alphabet.names().items()}, []
     for block in _typed("counterexample.blocks", listed, list):
