@@ -67,7 +67,7 @@ def _logic(declarations: list[str], linear: bool) -> str:
     if "BitVec" in declared or "FloatingPoint" in declared:
         return "QF_BVFP"
     if "String" in declared:
-        return "QF_UFSLIA"
+        return "ALL"  # Older releases of Z3 know no name for strings with functions.
     if " Int)" not in declared:
         return "QF_LRA" if linear else "QF_NRA"
     if " Real)" not in declared:
