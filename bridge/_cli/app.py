@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
+from bridge._cli.check import check
 from bridge._cli.counterexamples import counterexamples
 from bridge._cli.dataset import dataset
 from bridge._cli.inspect import inspect
+from bridge._cli.lemmas import lemmas
 from bridge._cli.output import show
 from bridge._cli.study import study
 from bridge._cli.train import train
@@ -18,6 +20,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(verify)
 app.command()(counterexamples)
 app.command()(inspect)
+app.command()(check)
+app.command()(lemmas)
 app.command()(dataset)
 app.command()(train)
 app.add_typer(study, name="study")
