@@ -1,13 +1,25 @@
 """`sinc verify`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge._certificates.exports import Exports
+from bridge._certificates.writing import check_size
 from bridge._cli import flags
-from bridge._cli.output import Status, show, show_json, watched
+from bridge._cli.output import Status, note, show, show_json, watched
 from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports.report import Report
 from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
+
+_Certificate = Annotated[
+    Path | None, typer.Option(help="Write the verdict and its evidence, for `sinc check`.", metavar="FILE")
+]
+_Smtlib = Annotated[Path | None, typer.Option(help="Write a proof as SMT-LIB, for any solver.", metavar="FILE")]
 
 
 def verify(
@@ -29,6 +41,8 @@ def verify(
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
     device: flags.Device = "auto",
     json: flags.Json = False,
+    certificate: _Certificate = None,
+    smtlib: _Smtlib = None,
 ) -> None:
     """Prove that each model counts, or show the shortest string on which it fails."""
     with bad_flags():
@@ -36,15 +50,22 @@ def verify(
         options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
+        exports = Exports(certificate, smtlib)
+        exports.check(models or [])
 
     def run(model: Model) -> Status:
+        if certificate:
+            check_size(model.network)
         with watched(f"Verifying {model.name}") as watch:
             findings = examine(model, chosen, Deadline.after(seconds), device, watch)
+            exports.write(findings)
         report = Report(findings)
         if json:
             show_json(report.to_dict())
         else:
             show(str(report) + "\n" * (len(sources) > 1))
+        if smtlib and not report:
+            note(f"Nothing was written to {smtlib}: only a proof has obligations to export.")
         status = Status[report.verdict.upper()]
         if watch.interrupted:
             raise Interrupted(status)

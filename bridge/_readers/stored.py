@@ -33,6 +33,7 @@ class Stored:
 
     `roles` narrows what a layer can be, where the source knows. `skipped` names what lay beside the weights.
     `opener_first` marks a cell typed as a and b, whose inputs have no order for `--tokens` to change.
+    `doubtful` names settings among `tensors` that may or may not be an initial state.
     `joints` holds, for two linear layers known to follow each other, the name of what lies between them.
 
     A file that says how it is wired has `stages` in place of `tensors`. Its `ending` is the sigmoid or softmax
@@ -46,6 +47,7 @@ class Stored:
     roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     opener_first: bool = False
+    doubtful: tuple[str, ...] = ()
     joints: Mapping[tuple[str, str], str] = field(default_factory=dict)
     stages: "tuple[Stage, ...]" = ()
     ending: str | None = None
