@@ -45,6 +45,8 @@ class Options:
             one_of("activation", self.activation, ACTIVATIONS)
         if self.head_activation is not None:
             one_of("head activation", self.head_activation, ACTIVATIONS)
+        if not isinstance(self.tokens, str | None):
+            raise InputError("tokens must be one string with a character for each input, like '()'")
         if not isinstance(self.softmax, bool | None):
             raise InputError(f"softmax is True or False, not {abridged(self.softmax)}")
 
@@ -67,6 +69,8 @@ class Options:
         readout, classes = self._readout
         readout = readout or ("next" if self.softmax else _implied_readout(network))
         self._check_softmax(readout)
+        if in_letter_order and self.start is not None:
+            raise InputError("a cell typed as a, b and U has no start token: give the state after it as h0")
         letters = self._language.machine.alphabet
         alphabet = Alphabet(letters if self.tokens is None else self.tokens.strip(), self.start, self.end, letters)
         if in_letter_order:

@@ -47,6 +47,13 @@ def note(text: str) -> None:
 
 
 @contextmanager
+def progress(text: str) -> Iterator[None]:
+    """A spinner, on a terminal only."""
+    with watched(text):
+        yield
+
+
+@contextmanager
 def watched(text: str) -> Iterator[Watch]:
     """On a terminal, a spinner with the best result so far."""
     console = Console(stderr=True)
