@@ -9,6 +9,7 @@ from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.kernel.rounding import Overflow
 from formal.networks.ledger import Ledger, Task, Work
 from formal.networks.search.lattice import widening
+from formal.networks.search.outlook import Lookout
 from formal.networks.search.pumping import nesting, zigzags
 from formal.networks.search.rambling import rambling
 from formal.networks.search.runner import Runner
@@ -47,13 +48,14 @@ def decide(
 
 
 def _engines(runner: Runner) -> Turns:
-    turns = Turns()
+    turns, lookout = Turns(), Lookout(runner)
     turns.add(nesting(runner), 2)
     turns.add(widening(runner), 2)
     turns.add(zigzags(runner), 1)
     turns.add(rambling(runner, 64), 0.5)
     turns.add(_shrinking(runner), 2)
-    turns.add(refining(runner), 10)
+    turns.add(lookout.work(), 5)
+    turns.add(refining(runner, lookout), 12)
     turns.add(enumerating(runner), 0.5)
     return turns
 

@@ -1,47 +1,62 @@
-"""Sweeps with ever more sets, until one meets the search."""
+"""Sweeps with ever more sets, until one meets the search.
 
-from collections.abc import Generator
-from contextlib import suppress
-from functools import partial
+No one kind of set suits every network, so several take turns, and the kind that has got furthest gets most of them.
+"""
 
-import numpy as np
+from dataclasses import dataclass
 
-from formal.networks.bounds.clusters import clusters
-from formal.networks.kernel.cells import Indices
-from formal.networks.kernel.counting import ranks
-from formal.networks.kernel.forms import Form
-from formal.networks.kernel.plans import Plan
-from formal.networks.kernel.readouts import Reader
-from formal.networks.kernel.rounding import Overflow
-from formal.networks.kernel.sweep import EVERY_LENGTH, Sweep, TooLarge, capacity, enclosing
+from formal.networks.bounds.attempt import Attempt
+from formal.networks.bounds.steering import Steering
+from formal.networks.kernel.sweep import enclosing
 from formal.networks.ledger import Work
+from formal.networks.search.outlook import Lookout
 from formal.networks.search.runner import Runner
-from formal.verdicts import Basis
+
+_GROWTH = 3.0
+_FAVOUR = 4.0
+_LOW_RANK = 4
+_WIDEST_ZONOTOPE = 128
 
 
-def refining(runner: Runner) -> Work:
-    task = runner.ledger.task
+@dataclass
+class _Kind:
+    rank: int
+    steered: bool
+    spare: float = 12.0
+    length: int = 0
+    spent: float = 0.0
+    seconds: float = 0.0
+
+
+def refining(runner: Runner, lookout: Lookout) -> Work:
+    ledger, task = runner.ledger, runner.ledger.task
     reader = enclosing(task.network, task.specification, task.arithmetic)
-    for width in (4, 16, 64, 256, 1024, 4096):
-        for rank in (0, 4) if runner.size <= 32 else (0,):
-            with suppress(Overflow, TooLarge):
-                yield from _sweep(runner, reader, rank, width)
+    kinds = [_Kind(0, False), _Kind(0, True)]
+    if runner.size <= _WIDEST_ZONOTOPE:
+        kinds += [_Kind(rank, True) for rank in sorted({min(_LOW_RANK, runner.size), runner.size})]
+    # No sweep can pass a string that is itself undecided.
+    while kinds and ledger.undecided != ledger.bound + 1:
+        kind = _next(kinds, lookout)
+        _grow(kind, task.deadline.remaining)
+        steering = Steering.of(task.network, lookout.outlook if kind.steered else [])
+        attempt, before = Attempt(runner, reader, steering, kind.rank, int(kind.spare)), task.deadline.remaining
+        for cost in attempt.run():
+            kind.spent += cost
+            yield cost
+        kind.length, kind.seconds = attempt.length, before - task.deadline.remaining
+        if not attempt.pressed:
+            kinds.remove(kind)
 
 
-def _sweep(runner: Runner, reader: Reader[Form], rank: int, width: int) -> Generator[float, None, None]:
-    ledger, deadline, halvings = runner.ledger, runner.ledger.task.deadline, np.zeros(runner.size, np.int64)
-    sweep = Sweep(reader, rank, halvings)
-    merges: list[Indices] = []
-    while (right := sweep.extend(deadline)).all():
-        ledger.prove(len(merges) + 1 if len(right) else EVERY_LENGTH, partial(_basis, rank, halvings, merges))
-        yield 10 * runner.cost(len(right)) * (3 if rank else 1)
-        groups, features = ranks(*sweep.configurations), np.arcsinh(np.vstack([sweep.sets.low, sweep.sets.high]).T)
-        budget = min(width * (groups.max() + 1), capacity(runner.size, rank) // len(runner.table.letters))
-        merges.append(clusters(features, groups, np.ones(len(groups)), budget, deadline))
-        sweep.merge(merges[-1], deadline)
+def _next(kinds: list[_Kind], lookout: Lookout) -> _Kind:
+    ready = [kind for kind in kinds if lookout.outlook or not kind.steered] or kinds
+    if not lookout.outlook:
+        ready += [kind for kind in kinds if kind.rank][:1]
+    furthest = max(kind.length for kind in ready)
+    return min(ready, key=lambda kind: kind.spent / (_FAVOUR if kind.length == furthest else 1))
 
 
-def _basis(rank: int, halvings: Indices, merges: list[Indices]) -> Basis:
-    return Basis(
-        f"{'zonotope' if rank else 'box'} bounds, rounded outward", evidence=Plan(rank, halvings, tuple(merges))
-    )
+def _grow(kind: _Kind, remaining: float) -> None:
+    """A sweep that the deadline cuts short proves nothing new, so the last ones grow less."""
+    fits = 0.7 * remaining / kind.seconds if kind.seconds > 0 else _GROWTH
+    kind.spare *= min(_GROWTH, max(1.3, fits))

@@ -78,10 +78,10 @@ class Form:
         return np.maximum(np.abs(self.centre) + self.spread, self.magnitude)
 
     def tightened(self) -> "Form":
-        """With the box cut down to the zonotope's range."""
+        """With the box cut down to the zonotope's range. If the two miss each other, any box will do."""
         reach = self.spread + slop(self.size, self.rank)
         low, high = np.maximum(self.low, self.centre - reach), np.minimum(self.high, self.centre + reach)
-        return Form(self.centre, self.generators, self.radius, low, high)
+        return Form(self.centre, self.generators, self.radius, low, np.maximum(low, high))
 
 
 @dataclass(frozen=True)

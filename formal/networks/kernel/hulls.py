@@ -42,6 +42,17 @@ def hulls(members: Form, starts: Indices, rank: int, scales: Floats) -> Form:
     return Form(centre.T.copy(), generators.copy(), radius.T.copy(), low, high).tightened()
 
 
+def halves(x: Form) -> tuple[Form, Form]:
+    """Two sets that cover x, cut across its last generator, which `hulls` makes the longest."""
+    generators = x.generators.copy()
+    generators[:, -1] /= 2
+    # An axis may point either way, by LAPACK's choice. The halves must come in one order on every machine.
+    backward = np.sqrt(np.arange(2, len(generators) + 2)) @ generators[:, -1] < 0
+    radius, shift = x.radius + slop(x.size, 0), np.where(backward, -1, 1) * generators[:, -1]
+    first, second = (Form(x.centre + each, generators, radius, x.low, x.high).tightened() for each in (-shift, shift))
+    return first, second
+
+
 def _boxed_where_loose(x: Form) -> Form:
     """A unit whose zonotope has outgrown its box would spoil the others."""
     box = Form.box(x.low, x.high)

@@ -1,4 +1,4 @@
-"""The evidence for a bound: which sets merge at each length. A bad plan proves less, and never anything false."""
+"""The evidence for a bound: which sets merge and split at each length. A bad plan proves less, but nothing false."""
 
 import re
 from contextlib import suppress
@@ -15,10 +15,8 @@ from formal.networks.kernel.rounding import Overflow
 from formal.networks.kernel.sweep import EVERY_LENGTH, Sweep, TooLarge, enclosing
 from formal.specification import Specification
 
-FINEST = 40
-"""The greatest entry of `Plan.halvings`."""
-
-_NUMBERS = re.compile(r"[0-9]{1,8}(?: [0-9]{1,8})*+")
+_FINEST = 40
+_NUMBERS = re.compile(r"|[0-9]{1,8}(?: [0-9]{1,8})*+")
 
 
 def parse_numbers(text: object) -> Indices:
@@ -39,11 +37,15 @@ def _text(numbers: Indices) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`merges[n - 1]` labels the sets of length n. In choosing `rank` axes, unit i counts 2^-halvings[i]."""
+    """`merges[n - 1]` labels the sets of length n, or is one label for all. `splits[n - 1]` then lists those to cut.
+
+    A set has `rank` generators. In choosing their directions, unit i counts 2^-halvings[i].
+    """
 
     rank: int
     halvings: Indices
     merges: tuple[Indices, ...]
+    splits: tuple[Indices, ...]
 
     def proved_length(
         self, network: Network, specification: Specification, arithmetic: Arithmetic, deadline: Deadline = NEVER
@@ -58,19 +60,24 @@ class Plan:
                 if not len(right):
                     return EVERY_LENGTH
                 length += 1
-                if length > len(self.merges) or len(self.merges[length - 1]) != len(right):
+                if length > len(self.merges) or len(self.merges[length - 1]) not in (1, len(right)):
                     break
-                sweep.merge(self.merges[length - 1], deadline)
+                sweep.merge(np.resize(self.merges[length - 1], len(right)), deadline)
+                sweep.split(self.splits[length - 1])
         return length
 
     def to_json(self) -> dict[str, Any]:
-        return {"rank": str(self.rank), "halvings": _text(self.halvings), "merges": list(map(_text, self.merges))}
+        merges, splits = list(map(_text, self.merges)), list(map(_text, self.splits))
+        return {"rank": str(self.rank), "halvings": _text(self.halvings), "merges": merges, "splits": splits}
 
     @classmethod
     def from_json(cls, data: object) -> "Plan":
-        if not isinstance(data, dict) or set(data) != {"rank", "halvings", "merges"}:
-            raise ValueError("a plan has a rank, halvings and merges")
-        halvings = parse_numbers(data["halvings"])
-        if not isinstance(data["merges"], list) or halvings.max() > FINEST:
-            raise ValueError(f"a plan's merges are a list, and its halvings are at most {FINEST}")
-        return cls(parse_number(data["rank"]), halvings, tuple(map(parse_numbers, data["merges"])))
+        if not isinstance(data, dict) or set(data) != {"rank", "halvings", "merges", "splits"}:
+            raise ValueError("a plan has a rank, halvings, merges and splits")
+        halvings, merges, splits = parse_numbers(data["halvings"]), data["merges"], data["splits"]
+        if not isinstance(merges, list) or not isinstance(splits, list) or len(merges) != len(splits):
+            raise ValueError("a plan's merges and splits are lists of one length")
+        if halvings.max(initial=0) > _FINEST:
+            raise ValueError(f"a plan's halvings are at most {_FINEST}")
+        rank = parse_number(data["rank"])
+        return cls(rank, halvings, tuple(map(parse_numbers, merges)), tuple(map(parse_numbers, splits)))

@@ -36,13 +36,17 @@ class Balls:
     _matrix: Any = arb_mat
 
     def constant(self, values: Tensor) -> Numbers:
-        return np.asarray(_balls(_rationals(values) if values.dtype == object else values))
+        return np.asarray(_balls(self._entries(values)))
+
+    def _entries(self, values: Tensor) -> Numbers:
+        """As FLINT takes them. Arb takes a float exactly."""
+        return np.asarray(_rationals(values)) if values.dtype == object or self._matrix is fmpq_mat else values
 
     def prepare(self, stage: Affine, terms: int, combine: Indices | None = None) -> Any:
         weight, bias = stage.weight, stage.bias[:, None]
         if combine is not None:  # In rationals, so that equal outputs tie exactly.
             weight, bias = (combine.astype(object) @ np.frompyfunc(Fraction, 1, 1)(each) for each in (weight, bias))
-        return self._matrix(self.constant(weight).tolist()), self.constant(bias)
+        return self._matrix(self._entries(weight).tolist()), self.constant(bias)
 
     def affine(self, prepared: Any, x: Numbers) -> Numbers:
         product = prepared[0] * self._matrix(x.tolist())

@@ -10,7 +10,7 @@ from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, ranks
 from formal.networks.kernel.forms import Form, Forms
-from formal.networks.kernel.hulls import hulls
+from formal.networks.kernel.hulls import halves, hulls
 from formal.networks.kernel.readouts import Reader
 from formal.specification import Specification
 
@@ -72,6 +72,17 @@ class Sweep:
             merged.append(hulls(members, starts[first:last] - starts[first], self._rank, self._scales))
         self.sets, self.configurations = _side_by_side(merged), self.configurations[:, order[starts[:-1]]]
         return owners
+
+    def split(self, chosen: Indices) -> Indices:
+        """Cut these zonotopes in two. Tells where each set came from."""
+        columns, count = self._reader.algebra.columns, self.configurations.shape[1]
+        cut = np.isin(np.arange(count), chosen) & bool(self._rank)
+        whole, halved = np.flatnonzero(~cut), np.flatnonzero(cut)
+        origins = np.concatenate([whole, halved, halved])
+        if len(halved):
+            self.sets = _side_by_side([columns(self.sets, whole), *halves(columns(self.sets, halved))])
+            self.configurations = self.configurations[:, origins]
+        return origins
 
 
 def _side_by_side(forms: list[Form]) -> Form:

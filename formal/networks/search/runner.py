@@ -13,7 +13,7 @@ from formal.networks.ledger import Ledger
 from formal.networks.search.stepper import NumpyStepper, StepperFactory, margins
 from formal.words import Word
 
-_NUMBERS = 2**23
+_NUMBERS = 2**22
 
 Links = list[tuple[Indices, Indices]]
 """For each length: the column that each string extends, and its last letter."""
