@@ -4,14 +4,17 @@ A layer maps each unit to what goes into its ReLU. It reads the layer below now,
 The first layer reads the one-hot tokens: L and R are ( and ), M and N are [ and ], S starts and E ends.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import count, islice, product
 
 import numpy as np
 
 from formal.languages.catalogue import language_named
 from formal.network import Affine, Hidden, Network, Recurrent
 from formal.specification import Alphabet, Specification
+from formal.words import Word
 
 NAMES = {"(": "L", ")": "R", "[": "M", "]": "N", "a": "A", "b": "B", "c": "C", "^": "S", "$": "E"}
 
@@ -306,3 +309,56 @@ def disguised(network, random, idle=True):
             arrays[4 * depth + 4] = above[:, order] / scale
         initial.append(h0[order] * scale)
     return rebuilt(arrays, initial)
+
+
+def plain_signals(network, specification, text):
+    """The readout after `text`, straight from the definitions, in fractions."""
+
+    def through(stage, vector):
+        return stage.weight @ vector + stage.bias
+
+    states = [zeros(layer.units) if layer.h0 is None else layer.h0 for layer in network.layers]
+    for token in [*specification.lead_in, *(specification.inputs[x] for x in text), *specification.lead_out]:
+        x = np.array(network.encoding(token), dtype=object)
+        x = through(network.projection, x) if network.projection else x
+        for depth, layer in enumerate(network.layers):
+            x = states[depth] = np.maximum(through(layer.from_input, x) + through(layer.from_state, states[depth]), 0)
+    if specification.readout == "zero":
+        return (all(x <= specification.threshold),)
+    for stage in network.hidden:
+        x = np.maximum(through(stage.affine, x), 0)
+    logits = list(through(network.head, x))
+    if specification.readout == "classes":
+        return tuple(index == logits.index(max(logits)) for index in range(3))
+    if specification.cutoff is None:
+        return tuple(logit >= 0 for logit in logits)
+    weights = [math.exp(logit - max(logits)) for logit in logits]
+    return tuple(weight / sum(weights) > specification.cutoff for weight in weights)
+
+
+def plainly_fails(network, specification, text):
+    *_, configuration = specification.language.machine.computation(text)
+    return specification.expected(configuration) not in (None, plain_signals(network, specification, text))
+
+
+def first_failure(network, specification, strings=250):
+    """The shortest failure among all strings up to the length that so many allow, or None."""
+    letters = specification.language.machine.alphabet
+    texts = ("".join(each) for length in count(1) for each in product(letters, repeat=length))
+    return next((text for text in islice(texts, strings) if plainly_fails(network, specification, text)), None)
+
+
+def spoilt(network, random, changes=1):
+    """Some weights moved by amounts so large that a failure, if there is one, is short."""
+    arrays, rebuilt = tensors(network)
+    for _ in range(changes):
+        array = random.choice(arrays)
+        array.flat[random.randrange(array.size)] += random.choice([1, -1]) * Fraction(1, random.choice([1, 2, 2, 3, 4]))
+    return rebuilt(arrays)
+
+
+def random_word(specification, random):
+    """A few blocks, long enough to be skipped and short enough to walk."""
+    letters = specification.language.machine.alphabet
+    patterns = ("".join(random.choices(letters, k=random.choice([1, 1, 2]))) for _ in range(random.randint(1, 3)))
+    return Word.of(*((pattern, random.choice([1, 19, 20, 21, 40])) for pattern in patterns))

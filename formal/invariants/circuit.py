@@ -9,7 +9,7 @@ from flint import fmpq
 from formal.network import Affine, Network, Tensor
 from formal.specification import Specification
 
-MAX_WEIGHTS = 50_000
+MAX_WEIGHTS, MAX_UNITS = 50_000, 300
 
 ZERO, ONE = fmpq(0), fmpq(1)
 
@@ -75,6 +75,8 @@ def circuit_of(network: Network, specification: Specification) -> Circuit | None
     stages = [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
     stages += [stage.affine for stage in network.hidden]
     if not is_piecewise_linear(network) or sum(stage.weight.size for stage in stages) > MAX_WEIGHTS:
+        return None
+    if sum(layer.units for layer in network.layers) + sum(each.affine.outputs for each in network.hidden) > MAX_UNITS:
         return None
     if specification.readout == "zero" and specification.threshold and network.layers[-1].units > 1:
         return None  # "Every unit is below a threshold" is not the sign of one sum.
