@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 
 def table(folder, name):
-    return pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(folder / f"{name}.csv")
 
 
 def test_the_folder_holds_the_tables_and_figures(folder):
