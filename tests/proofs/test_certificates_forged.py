@@ -176,6 +176,21 @@ def test_shapes_miss_no_failure_however_early(case, beyond):
         assert result(certificate(case, Unknown(0, "")) | claim) == "invalid"
 
 
+def test_a_failure_that_only_a_leading_closer_reaches_in_time():
+    case = Case(F(1), F(1, 4), F(1, 2), F(3, 4))
+    assert case.all_failures(3) == [")()"]
+    assert [result(certificate(case, Unknown(bound, ""))) for bound in (2, 3)] == ["valid", "invalid"]
+
+
+def test_an_invariant_that_only_a_stray_closer_breaks():
+    case = Case(F(1), F(-1), F(1), F(9, 8), language="dyck1", h0=F(1, 4))
+    document = certificate(case)
+    assert judge(document) == "valid"
+    document["specification"]["language"] = "semi-dyck1"
+    assert case_of(document).fails(")(")
+    assert judge(document) == "invalid"
+
+
 @given(cases("real"), steps(8, -12, 4), steps(8, -4, 12))
 def test_any_invariant(case, least, greatest):
     slope = case.a + case.bias_ih + case.bias_hh
