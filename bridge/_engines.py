@@ -9,16 +9,14 @@ from formal.cell import decide as one_cell
 from formal.cell.problem import Problem, is_one_cell_problem
 from formal.cell.search import listing
 from formal.deadline import Deadline
-from formal.errors import InputError
 from formal.network import Network
 from formal.specification import Specification
 from formal.verdicts import Progress, Refuted, Verdict
 from formal.words import Word
+from neural.devices import device_named
 
 if TYPE_CHECKING:
     from formal.networks.search.stepper import StepperFactory
-
-DEVICES = ("auto", "cpu", "cuda")
 
 _UNITS_WORTH_A_GPU = 64
 """Below this, a step is a few small products, and copying the states would cost more than computing them."""
@@ -58,14 +56,9 @@ def failures(
 
 def _stepper(network: Network, device: str) -> "StepperFactory | None":
     """None leaves the search to NumPy."""
-    if device == "cpu" or (device == "auto" and sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU):
+    is_small = sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU
+    if (device == "auto" and is_small) or device_named(device) == "cpu":
         return None
-    import torch
-
     from neural.stepper import TorchStepper
 
-    if torch.cuda.is_available():
-        return TorchStepper(network, "cuda")
-    if device == "cuda":
-        raise InputError("PyTorch finds no CUDA device: leave out --device, or install its CUDA build")
-    return None
+    return TorchStepper(network, "cuda")

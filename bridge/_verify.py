@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bridge._engines import DEVICES, decide, failures
+from bridge._engines import decide, failures
 from bridge._model import Model, Options, load
 from bridge._replay import Replayer
 from bridge._reports.counterexample import Counterexample
@@ -26,6 +26,7 @@ from formal.errors import InputError, abridged, one_of
 from formal.specification import Specification
 from formal.verdicts import Proved, Refuted, Unknown, Verdict
 from formal.words import Word
+from neural.devices import DEVICES
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,6 +36,10 @@ DEFAULT_TIMEOUT = 30.0
 # The note on a proved cell's stored precision must not hold up the proof.
 _PRECISION_SECONDS = 5.0
 _PRECISION_SWEEP = 10_000
+
+# A network's search often uses all of its time, and loading a runtime for the replay takes seconds.
+_REPLAY_SECONDS = 4.0
+_REPLAY_SHARE = 0.15
 
 
 def verify(
@@ -104,7 +109,10 @@ def examine(
 
 
 def _decided(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str, watch: Watch | None) -> Verdict:
-    run = partial(decide, model.network, model.specification(), arithmetic, deadline, device=device)
+    specification = model.specification()
+    if not is_one_cell_problem(model.network, specification):
+        deadline = deadline.within(deadline.remaining - min(_REPLAY_SECONDS, _REPLAY_SHARE * deadline.remaining))
+    run = partial(decide, model.network, specification, arithmetic, deadline, device=device)
     return watch.over(run) if watch else run()
 
 

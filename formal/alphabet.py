@@ -86,6 +86,6 @@ class Alphabet:
 
     @property
     def _remedy(self) -> str:
-        *most, last = self.letters
+        *most, last = list(self.letters)
         listed = f"{', '.join(most)} and {last}" if most else last
         return f"write them as {listed}, and other inputs as any other characters, like {'_' + self.letters!r}"

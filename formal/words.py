@@ -55,8 +55,13 @@ class Word:
 
     def __str__(self) -> str:
         """The blocks, as in `(^3 )^2 [()]^5`."""
+        return self.in_blocks("".join(pattern for pattern, _ in self.blocks))
+
+    def in_blocks(self, tokens: str) -> str:
+        """A repeated pattern is grouped by square brackets or, where those are among `tokens`, by other marks."""
+        marks = next((pair for pair in ("[]", "{}", "<>") if not set(pair) & set(tokens)), "||")
         return " ".join(
-            pattern if times == 1 else f"{pattern if len(pattern) == 1 else f'[{pattern}]'}^{times}"
+            pattern if times == 1 else f"{pattern if len(pattern) == 1 else marks[0] + pattern + marks[1]}^{times}"
             for pattern, times in self.blocks
         )
 

@@ -4,10 +4,12 @@ import os
 
 from formal.errors import InputError, one_of
 
+DEVICES = ("auto", "cpu", "cuda")
+
 
 def device_named(name: str) -> str:
     """What `--device` comes to: cpu or cuda."""
-    name = one_of("device", name, ("auto", "cpu", "cuda"))
+    name = one_of("device", name, DEVICES)
     if name == "cpu":
         return name
     import torch

@@ -12,7 +12,7 @@ from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports import findings
 from bridge._reports.as_json import SCHEMA
-from bridge._reports.counterexample import Counterexample, in_blocks
+from bridge._reports.counterexample import Counterexample
 from bridge._reports.mistake import signal_names
 from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, list_counterexamples
 from formal.arithmetic import arithmetic_named
@@ -78,7 +78,7 @@ def _print_counterexamples(
                 lesson = {"string": text, "signals": signal_names(specification), "labels": labels}
                 show_json({"schema": SCHEMA, **lesson, **each.to_dict()})
             else:
-                print(text or in_blocks(each.blocks, specification.alphabet.tokens), flush=True)
+                print(text or Word(each.blocks).in_blocks(specification.alphabet.tokens), flush=True)
             printed += 1
             differing += [each.replay_runtime] * (each.replay == "differs")
         if printed < count:

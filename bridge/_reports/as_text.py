@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from bridge._reports.counterexample import Counterexample, in_blocks
+from bridge._reports.counterexample import Counterexample
 from bridge._reports.findings import Findings, Precision, bound_of, name_of
 from bridge._reports.inspection import condition_lines, marker_lines, wiring
 from formal.arithmetic import FloatFormat
 from formal.rationals import approximately
 from formal.verdicts import Basis, Proved, Refuted, Unknown
+from formal.words import Word
 
 _WRITTEN_OUT = 40
 _MOST_BLOCK_CHARACTERS = 400
@@ -101,7 +102,7 @@ def _precision(precision: Precision, tokens: str) -> Iterator[str]:
 def _string(counterexample: Counterexample, tokens: str) -> str:
     if counterexample.length <= _WRITTEN_OUT:
         return counterexample.text()
-    blocks = in_blocks(counterexample.blocks, tokens)
+    blocks = Word(counterexample.blocks).in_blocks(tokens)
     if len(blocks) <= _MOST_BLOCK_CHARACTERS or len(counterexample.blocks) <= 4:
         return blocks
     shown = blocks[:_MOST_BLOCK_CHARACTERS].rsplit(" ", 1)[0]

@@ -51,13 +51,4 @@ class Counterexample:
 
     def __str__(self) -> str:
         """The blocks, as in `(^3 )^2 [()]^5`."""
-        return in_blocks(self.blocks, "".join(pattern for pattern, _ in self.blocks))
-
-
-def in_blocks(blocks: tuple[tuple[str, int], ...], tokens: str) -> str:
-    """A repeated pattern is grouped by square brackets or, where those are tokens, by other marks."""
-    left, right = next((marks for marks in ("[]", "{}", "<>") if not set(marks) & set(tokens)), '""')
-    return " ".join(
-        pattern if times == 1 else f"{pattern if len(pattern) == 1 else left + pattern + right}^{times}"
-        for pattern, times in blocks
-    )
+        return str(Word(self.blocks))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
+from formal.deadline import NEVER, Deadline
 from formal.words import Word
 
 Guard = tuple[bool | None, ...]
@@ -96,12 +97,13 @@ class CounterMachine:
     def recognises(self, text: str) -> bool:
         return self.accepts(self.run(Word.from_text(text)))
 
-    def run(self, word: Word) -> Configuration | None:
+    def run(self, word: Word, deadline: Deadline = NEVER) -> Configuration | None:
         """The last configuration. A block that the machine goes through in a cycle is cheap at any length."""
         configuration: Configuration | None = self.start
         for pattern, times in word.blocks:
             stride = 0
             while times and configuration is not None:
+                deadline.check()
                 stride = min(stride + 1, times)  # A cycle may span several rounds, so try ever more at once.
                 configuration, done = self._repeat(configuration, pattern * stride, times // stride)
                 times -= done * stride

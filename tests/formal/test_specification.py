@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formal.deadline import Deadline, OutOfTime
 from formal.errors import InputError
 from formal.languages.catalogue import ANBN, BUILT_IN
 from formal.languages.definition import read_language
@@ -127,3 +128,15 @@ def test_a_cycle_of_several_states_runs_at_any_length():
     cycle = tuple(Transition(str(at), "a", (None,), (int(at == 0),), str((at + 1) % 7)) for at in range(7))
     machine = CounterMachine("a", 1, "0", frozenset("0"), cycle)
     assert machine.run(Word.of(("a", 7 * 10**18 + 3))) == ("3", (10**18 + 1,))
+
+
+def test_a_machine_with_no_short_cycle_heeds_the_deadline():
+    there = [Transition("p", "a", (False, None), (-1, 1), "p"), Transition("p", "a", (True, None), (0, 1), "q")]
+    back = [Transition("q", "a", (None, False), (1, -1), "q"), Transition("q", "a", (None, True), (1, 0), "p")]
+    with pytest.raises(OutOfTime):
+        CounterMachine("a", 2, "p", frozenset("p"), (*there, *back)).run(Word.of(("a", 2**60)), Deadline.after(0.01))
+
+
+def test_square_brackets_do_not_group_where_they_are_tokens():
+    assert Word.of(("()", 3), ("(", 2)).in_blocks("()[]") == "{()}^3 (^2"
+    assert (str(Word.of(("()", 3))), str(Word.of(("[]", 3)))) == ("[()]^3", "{[]}^3")
