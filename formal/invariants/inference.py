@@ -1,15 +1,16 @@
 """An inductive invariant: the reachable states, as one polyhedron for each place that they are sorted into."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 from formal.deadline import Deadline
-from formal.invariants.circuit import ONE, ZERO, Circuit, Form, Vector, negated, shifted, value
+from formal.invariants.circuit import ONE, ZERO, Circuit, Form, Vector, negated, shifted
 from formal.invariants.gates import Gate, pieces
 from formal.invariants.grains import Grain, gap
-from formal.invariants.polyhedra import Cone, Polyhedron, TooComplex, least
+from formal.invariants.polyhedra import Cone, Polyhedron, TooComplex, echelon, least
 from formal.invariants.readouts import Readout
 from formal.languages.machine import Configuration, Transition
 from formal.specification import Specification
@@ -25,16 +26,19 @@ class Strategy(NamedTuple):
 
     `by_activity`: which units are positive. `memory`: so many last letters, and with any, how the machine died.
     A polyhedron grows `delay` times before its moving facets are dropped, and may have so many `facets`.
+    With no delay it has only equalities and fixed limits, which is cheap in any dimension.
     """
 
     by_activity: bool
     memory: int
-    delay: int
+    delay: int | None
     facets: int
 
 
 STRATEGIES = (
+    Strategy(by_activity=False, memory=0, delay=None, facets=60),
     Strategy(by_activity=False, memory=0, delay=3, facets=16),
+    Strategy(by_activity=True, memory=0, delay=None, facets=60),
     Strategy(by_activity=True, memory=0, delay=3, facets=60),
     Strategy(by_activity=True, memory=1, delay=1, facets=60),
     Strategy(by_activity=True, memory=1, delay=7, facets=100),
@@ -70,7 +74,7 @@ class Inference:
     def invariant(self, strategy: Strategy, bounds: list[Form]) -> dict[Place, Polyhedron] | None:
         """None if the polyhedra come to hold a wrong state. `bounds` are known to be >= 0 in every state."""
         regions: dict[Place, Polyhedron] = {}
-        growths: dict[Place, int] = {}
+        growths: Counter[Place] = Counter()
         limits = [*bounds, *self._limits()]
         start = Cone.spanned_by([self.circuit.start + [ZERO] * self._machine.counters])
         changed = {Place(self._machine.start): start}
@@ -79,11 +83,15 @@ class Inference:
             for place, rays in arrivals.items():
                 self.deadline.check()
                 old = regions.get(place)
-                new = Polyhedron.hull([*old.cone.rays, *rays] if old else rays)
-                if old and len(new.basis) == len(old.basis):
-                    growths[place] = growths.get(place, 0) + 1
-                    if (widenings := growths[place] - strategy.delay) > 0:
-                        new = _widened(old, new, limits, widenings <= _PATIENT_WIDENINGS)
+                rays = [*old.cone.rays, *rays] if old else rays
+                flat = old is not None and len(echelon(rays)[0]) == old.cone.dimension
+                growths[place] += flat
+                if strategy.delay is None:
+                    new = Polyhedron.around(rays, limits)
+                elif old and flat and (widenings := growths[place] - strategy.delay) > 0:
+                    new = Polyhedron.around(rays, _candidates(old, limits, widenings <= _PATIENT_WIDENINGS))
+                else:
+                    new = Polyhedron.hull(rays)
                 if len(new.facets) > strategy.facets:
                     raise TooComplex
                 said = self._readout.said(partial(least, rays=new.cone.rays))
@@ -147,10 +155,10 @@ class Inference:
         return None
 
 
-def _widened(old: Polyhedron, new: Polyhedron, limits: list[Form], patient: bool) -> Polyhedron:
-    """Of the old facets, the limits, and the old extent in each limit's direction, those that the new set meets."""
+def _candidates(old: Polyhedron, limits: list[Form], patient: bool) -> list[Form]:
+    """The old facets, the limits, and the old extent in each limit's direction."""
     candidates = [*old.facets, *limits]
     for form in limits if patient else ():
         if (low := least(form, old.cone.rays)) is not None:
             candidates.append(shifted(form, -low))
-    return new.relaxed(form for form in candidates if all(value(form, ray) >= 0 for ray in new.cone.rays))
+    return candidates

@@ -78,7 +78,6 @@ class Polyhedron:
     """The points where every equality is 0 and every facet is >= 0. No entry is ever negative."""
 
     cone: Cone
-    basis: list[Vector]
     equalities: list[Form]
     facets: list[Form]
 
@@ -92,19 +91,20 @@ class Polyhedron:
         ]
         normals = _normals([[ray[pivot] for pivot in pivots] for ray in rays])
         facets = [{pivot: w for pivot, w in zip(pivots, _scaled(normal), strict=True) if w} for normal in normals]
-        return cls(_extreme(rays, facets, len(basis)), basis, equalities, facets)
+        return cls(_extreme(rays, facets, len(basis)), equalities, facets)
 
     def holds(self, ray: Vector) -> bool:
         on_span = not any(value(form, ray) for form in self.equalities)
         return on_span and all(value(form, ray) >= 0 for form in self.facets)
 
-    def relaxed(self, constraints: Iterable[Form]) -> "Polyhedron":
-        """The points with the same equalities that meet these constraints in place of the facets."""
-        cone = Cone.spanned_by(self.basis)
-        for form in (*({index: ONE} for index in range(len(self.basis[0]))), *constraints):
-            if any(value(form, ray) < 0 for ray in cone.rays):
+    @classmethod
+    def around(cls, rays: list[Vector], candidates: Iterable[Form]) -> Self:
+        """The points with the rays' equalities that meet each candidate inequality that all the rays meet."""
+        cone = Cone.spanned_by(echelon(rays)[0])
+        for form in (*({index: ONE} for index in range(len(rays[0]))), *candidates):
+            if any(value(form, ray) < 0 for ray in cone.rays) and all(value(form, ray) >= 0 for ray in rays):
                 cone = cone.cut(form)
-        return self.hull(cone.rays)
+        return cls.hull(cone.rays)
 
 
 def _normals(rays: list[Vector]) -> list[Vector]:

@@ -35,7 +35,7 @@ def test_a_cut_hull_has_the_right_extent(seed):
     objective, *cuts = ({index: fmpq(random.randint(-2, 3)) for index in range(size + 1)} for _ in range(4))
     hull = Polyhedron.hull(rays)
     assert all(map(hull.holds, rays))
-    for cone in (hull.cone, hull.relaxed(hull.facets).cone):
+    for cone in (hull.cone, Polyhedron.around(rays, hull.facets).cone):
         for cut in cuts:
             cone = cone.cut(cut)
         low = least(objective, cone.rays) if cone.has_point else "empty"
