@@ -47,6 +47,8 @@ class Options:
             one_of("head activation", self.head_activation, ACTIVATIONS)
         if not isinstance(self.tokens, str | None):
             raise InputError("tokens must be one string with a character for each input, like '()'")
+        if not all(isinstance(marker, str | None) for marker in (self.start, self.end)):
+            raise InputError("start and end are characters from tokens, like '#', and not their indices")
         if not isinstance(self.softmax, bool | None):
             raise InputError(f"softmax is True or False, not {abridged(self.softmax)}")
 

@@ -219,3 +219,13 @@ def test_a_specification_that_cannot_be_used(flags, cause):
 def test_the_device():
     assert sinc("verify", *ADDITION, "--device", "CPU").exit_code == 0
     assert sinc("verify", *ADDITION, "--device", "cuda").exit_code == (0 if torch.cuda.is_available() else 2)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"end": 2}, {"start": 0}, {"softmax": "no"}, {"cutoff": [0.1]}, {"language": 1}, {"language": "a\0.toml"}],
+    ids=str,
+)
+def test_an_argument_of_the_wrong_kind(option):
+    with pytest.raises(InputError):
+        verify(counter(), **option)
