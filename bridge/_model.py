@@ -9,7 +9,7 @@ from bridge._options import ACTIVATIONS, Options
 from bridge._readers.assemble import Assembly, assemble
 from bridge._readers.checkpoints import unwrap
 from bridge._readers.files import read_file
-from bridge._readers.fit import check_agrees
+from bridge._readers.fit import check_activation, check_agrees
 from bridge._readers.stored import Stored
 from bridge._readers.typed import read_cell, read_encoding
 from formal.errors import InputError, one_of
@@ -51,6 +51,7 @@ class Model:
                 "pass --activation relu or --activation tanh"
             )
         specification = self.options.specification(self.network, self.stored.threshold, self.stored.opener_first)
+        check_activation(self.stored, self.network, self.options.ignore)
         check_agrees(self.stored, specification)
         return specification
 

@@ -40,7 +40,7 @@ class Options:
     head_activation: str | None = None
 
     def __post_init__(self) -> None:
-        _ = self._language, self._readout, self._cutoff  # A mistake shows before any model is read.
+        _ = self.counter_language, self.readout_and_classes, self._cutoff  # A mistake shows before any model is read.
         if self.activation is not None:
             one_of("activation", self.activation, ACTIVATIONS)
         if self.head_activation is not None:
@@ -49,13 +49,17 @@ class Options:
             raise InputError("tokens must be one string with a character for each input, like '()'")
         if not all(isinstance(marker, str | None) for marker in (self.start, self.end)):
             raise InputError("start and end are characters from tokens, like '#', and not their indices")
+        if not isinstance(self.ignore, Sequence) or not all(isinstance(name, str) for name in self.ignore):
+            raise InputError(f"ignore is a list of names, like ['ema'], not {abridged(self.ignore)}")
+        if not isinstance(self.roles, Mapping) or not all(isinstance(name, str) for name in self.roles):
+            raise InputError(f"roles maps names to roles, like {{'fc1': 'input'}}, not {abridged(self.roles)}")
         if not isinstance(self.softmax, bool | None):
             raise InputError(f"softmax is True or False, not {abridged(self.softmax)}")
 
     def with_settings(self, settings: Mapping[str, str]) -> "Options":
         """These options, with a file's settings wherever the user gave none."""
         overruled: set[str] = set()
-        if self.readout is not None and self._readout[0] != "next" and _predicts(settings):
+        if self.readout is not None and self.readout_and_classes[0] != "next" and _predicts(settings):
             overruled = {"softmax", "cutoff", "end"}  # Under another readout they would mean something else.
         elif self.softmax is False:
             overruled = {"cutoff"}
@@ -68,16 +72,16 @@ class Options:
 
     def specification(self, network: Network, threshold: Fraction, in_letter_order: bool) -> Specification:
         """`in_letter_order` is for a cell typed as a and b, whose inputs have no order for `tokens` to change."""
-        readout, classes = self._readout
+        readout, classes = self.readout_and_classes
         readout = readout or ("next" if self.softmax else _implied_readout(network))
         self._check_softmax(readout)
         if in_letter_order and self.start is not None:
             raise InputError("a cell typed as a, b and U has no start token: give the state after it as h0")
-        letters = self._language.machine.alphabet
+        letters = self.counter_language.machine.alphabet
         alphabet = Alphabet(letters if self.tokens is None else self.tokens.strip(), self.start, self.end, letters)
         if in_letter_order:
             alphabet = replace(alphabet, tokens="".join(alphabet.names().values()))
-        specification = Specification(self._language, readout, threshold, alphabet, classes, self._cutoff)
+        specification = Specification(self.counter_language, readout, threshold, alphabet, classes, self._cutoff)
         without_start = replace(specification, predicts_start=False)
         if specification.outputs != network.outputs == without_start.outputs:
             specification = without_start
@@ -85,7 +89,7 @@ class Options:
         return specification
 
     @cached_property
-    def _language(self) -> CounterLanguage:
+    def counter_language(self) -> CounterLanguage:
         given = self.language
         if given is None or isinstance(given, CounterLanguage):
             return given or SEMI_DYCK1
@@ -99,7 +103,7 @@ class Options:
         raise InputError(f"unknown language {abridged(given)}: choose from {', '.join(BUILT_IN)}, or name a .toml file")
 
     @property
-    def _readout(self) -> tuple[str | None, tuple[str, ...]]:
+    def readout_and_classes(self) -> tuple[str | None, tuple[str, ...]]:
         """The kind, and the order of the classes."""
         if self.readout is None:
             return None, CLASSES

@@ -1,7 +1,10 @@
 """Finding the weights in a checkpoint, among optimisers, histories and settings."""
 
 import re
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -54,7 +57,16 @@ def unwrap(format: str, checkpoint: object) -> Stored:
         else:
             skipped.append(key if at_home else path[0])
     doubtful = [".".join(path) for path, value in entries if path[:-1] not in homes and may_be_state(path[-1], value)]
-    return Stored(format, tensors, settings, skipped=tuple(dict.fromkeys(skipped)), doubtful=tuple(doubtful))
+    stored = Stored(format, tensors, settings, skipped=tuple(dict.fromkeys(skipped)), doubtful=tuple(doubtful))
+    return replace(stored, nonlinearities=dict(_nonlinearities(entries)))
+
+
+def _nonlinearities(entries: list[tuple[Path, Any]]) -> Iterator[tuple[str, str]]:
+    for path, value in entries:
+        if isinstance(value, Namespace | SimpleNamespace):
+            path, value = (*path, "nonlinearity"), getattr(value, "nonlinearity", None)
+        if path[-1] == "nonlinearity" and _is_text(value) and (name := str(value).strip().lower()) in ("relu", "tanh"):
+            yield ".".join(path), name
 
 
 def may_be_state(name: str, value: object) -> bool:

@@ -32,6 +32,10 @@ def read_file(path: Path, ignore: Sequence[str] = ()) -> Stored:
         _check_is_whole(path)
     except FileNotFoundError:
         raise InputError("no such file: check the path") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("the path has a character that no file's name can hold, such as NUL: check it") from None
     except OSError as error:
         raise InputError(f"cannot open the file: {error.strerror}") from None
     try:

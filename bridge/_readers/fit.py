@@ -1,8 +1,21 @@
 """What a file does besides its `Network` must agree with the way in which it is fed and read."""
 
-from bridge._readers.stored import Stored
+from collections.abc import Sequence
+
+from bridge._readers.stored import Stored, is_under, listed
 from formal.errors import InputError
+from formal.network import Network
 from formal.specification import Specification
+
+
+def check_activation(stored: Stored, network: Network, ignore: Sequence[str]) -> None:
+    used = {layer.kind for layer in network.layers} & {"relu", "tanh"}
+    for key, name in stored.nonlinearities.items():
+        if used - {name} and not any(is_under(key, prefix.strip()) for prefix in ignore):
+            raise InputError(
+                f"the checkpoint's {listed([key])} is {name}: pass --activation {name} or, "
+                f"if that setting is about something else, --ignore {listed([key])}"
+            )
 
 
 def check_agrees(stored: Stored, specification: Specification) -> None:

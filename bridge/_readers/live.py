@@ -48,7 +48,7 @@ def scrutinised(stored: Stored, module: nn.Module, ignore: Sequence[str]) -> Sto
 
 def _is_altered(part: nn.Module) -> bool:
     """A container's `forward` is the user's wiring, which is never read. A layer's is taken to be PyTorch's."""
-    for layer in _LAYERS:
+    for layer in (*_LAYERS, nn.ReLU, nn.Tanh, nn.Dropout, nn.Identity):
         if isinstance(part, layer):
             own_forward = getattr(part.forward, "__func__", None) is not layer.forward
             return own_forward or bool(part._forward_hooks or part._forward_pre_hooks)

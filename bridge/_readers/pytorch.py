@@ -140,7 +140,7 @@ def _label(part: nn.Module) -> str:
 def _linear_rows(module: nn.Module) -> Iterator[tuple[tuple[str, str], dict[str, nn.Module]]]:
     """Each two linear layers that an `nn.Sequential` runs in turn, with the parts that it runs between them."""
     for owner, sequence in module.named_modules():
-        if isinstance(sequence, nn.Sequential):
+        if _runs_in_order(sequence):
             previous: str | None = None
             between: dict[str, nn.Module] = {}
             for name, part in _in_order(owner, sequence):
@@ -154,8 +154,14 @@ def _linear_rows(module: nn.Module) -> Iterator[tuple[tuple[str, str], dict[str,
                     between[name] = part
 
 
+def _runs_in_order(part: nn.Module) -> bool:
+    """A subclass or a hook could add a residual connection, say."""
+    is_plain = getattr(part.forward, "__func__", None) is nn.Sequential.forward
+    return is_plain and not (part._forward_hooks or part._forward_pre_hooks)
+
+
 def _in_order(name: str, part: nn.Module) -> Iterator[tuple[str, nn.Module]]:
-    if not isinstance(part, nn.Sequential):
+    if not _runs_in_order(part):
         yield name, part
         return
     for key, child in part._modules.items():

@@ -34,6 +34,7 @@ class Stored:
     `roles` narrows what a layer can be, where the source knows. `skipped` names what lay beside the weights.
     `opener_first` marks a cell typed as a and b, whose inputs have no order for `--tokens` to change.
     `doubtful` names settings among `tensors` that may or may not be an initial state.
+    `nonlinearities` holds what a checkpoint's configuration calls that: too loose to go by, but not to contradict.
     `joints` holds, for two linear layers known to follow each other, the name of what lies between them.
 
     A file that says how it is wired has `stages` in place of `tensors`. Its `ending` is the sigmoid or softmax
@@ -48,6 +49,7 @@ class Stored:
     skipped: tuple[str, ...] = ()
     opener_first: bool = False
     doubtful: tuple[str, ...] = ()
+    nonlinearities: Mapping[str, str] = field(default_factory=dict)
     joints: Mapping[tuple[str, str], str] = field(default_factory=dict)
     stages: "tuple[Stage, ...]" = ()
     ending: str | None = None

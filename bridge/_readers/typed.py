@@ -63,6 +63,8 @@ def read_json(path: Path) -> Stored:
         raise InputError("the file is not Unicode text: save it as UTF-8") from None
     if not isinstance(document, dict):
         raise InputError('a JSON model is an object, like {"cell": {"a": 1, "b": -1, "U": 1}}')
+    if document.get("format") == "sinc-certificate":
+        raise InputError("this is a certificate, not a model: re-check it with `sinc check`")
     return _model(document)
 
 

@@ -25,12 +25,17 @@ class InKeras:
 
     def __init__(self, network: Network) -> None:
         self._table = token_vectors(network, FLOAT32)
-        self._before = [_dense(network.projection)] if network.projection else []
-        self._layers = [_recurrent(layer) for layer in network.layers]
-        self._after = [_dense(stage.affine, stage.activation) for stage in network.hidden]
-        self._after += [_dense(network.head)] if network.head else []
+        with keras.device("cpu"):
+            self._before = [_dense(network.projection)] if network.projection else []
+            self._layers = [_recurrent(layer) for layer in network.layers]
+            self._after = [_dense(stage.affine, stage.activation) for stage in network.hidden]
+            self._after += [_dense(network.head)] if network.head else []
 
     def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        with keras.device("cpu"):
+            return self._run(inputs, deadline)
+
+    def _run(self, inputs: Sequence[int], deadline: Deadline) -> Any:
         states: list[Any] = [None] * len(self._layers)
         for chunk in chunks(inputs, _CHUNK, deadline):
             values = keras.ops.convert_to_tensor(self._table[None, chunk])

@@ -41,7 +41,7 @@ class Replayer:
         if self._specification.readout == "zero" and network.head:
             network, graph = replace(network, head=None, hidden=()), None
         if self.format is FLOAT32 and network.stored_as is FLOAT32:
-            with suppress(ImportError):  # Keras raises it too if its backend is missing.
+            with suppress(ImportError, ValueError):  # Keras raises these if its backend is missing, or unknown.
                 if stored.format == "ONNX":
                     from bridge._replay.in_onnx import InOnnxRuntime
 

@@ -1,5 +1,6 @@
 """Bad input exits with 2 and a message that names the cause. A traceback would fail these tests."""
 
+import argparse
 import pickle
 import warnings
 import zipfile
@@ -92,6 +93,27 @@ def test_the_activation_is_never_guessed(tmp_path):
     assert "--activation relu or --activation tanh" in refusal(tmp_path / "model.pt")
     with pytest.raises(InputError, match="says that its activation is relu"):
         verify(counter(), activation="tanh")
+
+
+@pytest.mark.parametrize("config", [{"nonlinearity": "Tanh"}, argparse.Namespace(nonlinearity="tanh")])
+def test_an_activation_that_the_checkpoints_configuration_contradicts(config):
+    checkpoint = {"model": counter().state_dict(), "config": config}
+    with pytest.raises(InputError, match=r"'config.nonlinearity' is tanh"):
+        verify(checkpoint, activation="relu")
+    assert verify(checkpoint, activation="relu", ignore="config.nonlinearity").verdict == "proved"
+    assert verify(checkpoint, activation="tanh").verdict == "refuted"
+
+
+@pytest.mark.parametrize("options", [{"ignore": None}, {"ignore": [1]}, {"roles": ["fc2"]}, {"roles": {1: "head"}}])
+def test_options_of_the_wrong_type(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        verify(counter(), **options)
+
+
+def test_a_certificate_and_an_impossible_path():
+    assert "sinc check" in refusal(Path(__file__).parent.parent / "samples" / "certificate-v1-none.json")
+    with pytest.raises(InputError, match="NUL"):
+        verify("model\0.pt")
 
 
 def test_a_square_matrix_that_could_be_either_way_round(tmp_path):
@@ -199,7 +221,7 @@ def test_mistyped_json(tmp_path, text, cause):
         ("--cell a=1,b=-1,U=1 --timeout nan", "positive number"),
         ("--cell a=1,b=-1,U=1 --tokens ((", "distinct"),
         ("--cell a=1,b=-1,U=1 --tokens abc", "opener and the closer"),
-        ("--cell a=1,b=-1,U=1 --start #", "--start"),
+        ("--cell a=1,b=-1,U=1 --start #", "no start token"),
         ("--cell a=1,b=-1,U=1 --role fc", "fc1=input"),
         ("--cell a=1,b=-1,U=1 model.pt", "not both"),
         ("", "name a model file"),

@@ -42,22 +42,35 @@ def test_a_state_dict_needs_the_activation(tmp_path, name, part):
             load(source, Options(head_activation="tanh" if name == "relu" else "relu"))
 
 
+def test_a_last_sigmoid_is_the_readouts_own():
+    model = network(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 2), nn.Sigmoid())
+    assert_reads_as(model, {"rnn": model["rnn"], "head": model["head"][:-1]})
+
+
 def test_a_live_module_may_mix_and_nest():
     block = nn.Sequential(nn.Linear(3, 5), nn.Dropout(), nn.Tanh())
     model = network(block, nn.Linear(5, 4), nn.ReLU(), nn.Linear(4, 2))
     assert_reads_as(model, model)
 
 
-RELU = nn.ReLU()
+class Residual(nn.Sequential):
+    def forward(self, values):
+        return values + super().forward(values)
+
+
+RELU, HOOKED = nn.ReLU(), nn.ReLU()
+HOOKED.register_forward_hook(lambda module, inputs, output: -output)
 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
         (network(nn.Linear(3, 4), nn.Linear(4, 2)), "with nothing between"),
-        (network(nn.Linear(3, 4), nn.Sigmoid(), nn.Linear(4, 2)), "with Sigmoid between"),
+        (network(nn.Linear(3, 4), nn.Sigmoid(), nn.Linear(4, 2)), "sigmoid elsewhere"),
         (network(nn.Linear(3, 4), nn.GELU(), nn.Linear(4, 2)), "with GELU between"),
         (network(nn.Linear(3, 4), nn.ReLU(), nn.Tanh(), nn.Linear(4, 2)), "with relu and tanh between"),
+        (network(nn.Linear(3, 4), HOOKED, nn.Linear(4, 2)), "forward hook"),
+        (network(Residual(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 3))), r"head.0.1 \(ReLU\)"),
         (network(nn.ReLU(), nn.Linear(3, 2)), r"head.0 \(ReLU\)"),
         (network(nn.Linear(3, 4), RELU, nn.Linear(4, 2), RELU), r"head.3 \(ReLU\)"),
         (network(units=4, first=nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(4, 2))), "only in the head|fit"),

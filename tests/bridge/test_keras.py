@@ -98,6 +98,10 @@ def test_a_functional_model_with_a_softmax(tmp_path):
     assert "ends in a softmax" in refusal(path, readout="next", end="$")
 
 
+def test_a_stateful_layer_starts_afresh(tmp_path):
+    assert_reads_as(keras.Sequential([keras.Input(batch_shape=(1, None, 2)), layers.LSTM(3, stateful=True)]), tmp_path)
+
+
 def test_a_masked_input_must_be_padding(tmp_path):
     model = sequential(layers.Embedding(3, 2, mask_zero=True), layers.GRU(3), layers.Dense(2))
     assert_reads_as(model, tmp_path, [1, 1, 2])

@@ -126,6 +126,17 @@ def test_the_default_exporter(tmp_path, kind, shape, options):
     check_export(tmp_path, Exported(kind, **shape), dynamo=True, **options)
 
 
+def test_the_default_exporter_with_an_open_length(tmp_path):
+    module = Exported("gru", batch_first=True)
+    path = export(module, module.example(2), tmp_path / "model.onnx", dynamo=True, dynamic_shapes=[{0: "b", 1: "t"}])
+    assert_reads_as(path, module(torch.eye(2)[None, TOKENS * 2])[0, -1].detach(), TOKENS * 2)
+
+
+def test_a_bidirectional_module(tmp_path):
+    module = Exported("lstm", bidirectional=True, head=nn.Identity)
+    assert "depends on what follows" in refusal(export(module, module.example(), tmp_path / "model.onnx"))
+
+
 def test_weights_that_are_sliced_together_from_a_data_file(tmp_path):
     check_export(tmp_path, Exported("gru", units=60), dynamo=True)
     path, data = tmp_path / "model.onnx", tmp_path / "model.onnx.data"

@@ -200,6 +200,14 @@ def test_a_typed_file_however_it_was_saved(tmp_path, content):
     assert (model.specification().language.name, model.specification().threshold) == ("dyck1", F(1, 20))
 
 
+@pytest.mark.parametrize("softmax", [True, "true", " TRUE "])
+def test_a_typed_softmax_and_its_exact_cutoff(tmp_path, softmax):
+    weights = {key: value.tolist() for key, value in Net("gru", outputs=3).state_dict().items()}
+    (tmp_path / "m.json").write_text(json.dumps({"softmax": softmax, "cutoff": 0.005, "end": "$", "weights": weights}))
+    specification = load(tmp_path / "m.json", Options()).specification()
+    assert (specification.readout, specification.cutoff, specification.predicted) == ("next", F(1, 200), "()$")
+
+
 def test_a_typed_dtype_rounds_the_numbers(tmp_path):
     (tmp_path / "cell.json").write_text('{"dtype": "float32", "cell": {"a": 0.1, "b": -1, "U": 1}}')
     network = load(tmp_path / "cell.json", Options()).network
