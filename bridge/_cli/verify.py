@@ -15,6 +15,8 @@ from bridge._reports.report import Report
 from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
+from formal.errors import InputError
+from neural.files import is_same_file
 
 _Certificate = Annotated[
     Path | None, typer.Option(help="Write the verdict and its evidence, for `sinc check`.", metavar="FILE")
@@ -52,6 +54,7 @@ def verify(
         sources = named_sources(models or [], cell)
         exports = Exports(certificate, smtlib)
         exports.check(models or [])
+        _spare_the_machine(language, certificate, smtlib)
 
     def run(model: Model) -> Status:
         if certificate:
@@ -72,3 +75,9 @@ def verify(
         return status
 
     for_each(sources, options, json, run)
+
+
+def _spare_the_machine(language: str | None, *outputs: Path | None) -> None:
+    machine = Path((language or "").strip())
+    if machine.suffix and any(path and is_same_file(path, machine) for path in outputs):
+        raise InputError(f"that would write over the language file {machine}: name another file")

@@ -216,6 +216,14 @@ def test_a_specification_that_cannot_be_used(flags, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.parametrize("flag", ["--certificate", "--smtlib"])
+def test_the_language_file_is_not_written_over(tmp_path, flag):
+    machine = tmp_path / "machine.toml"
+    machine.write_text(ADDITION[2].read_text())
+    result = sinc("verify", ADDITION[0], "--language", machine, *ADDITION[3:], flag, machine)
+    assert (result.exit_code, machine.read_text()) == (2, ADDITION[2].read_text())
+
+
 def test_the_device():
     assert sinc("verify", *ADDITION, "--device", "CPU").exit_code == 0
     assert sinc("verify", *ADDITION, "--device", "cuda").exit_code == (0 if torch.cuda.is_available() else 2)
