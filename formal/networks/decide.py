@@ -50,10 +50,10 @@ def decide(
 def _engines(runner: Runner) -> Turns:
     turns, lookout = Turns(), Lookout(runner)
     turns.add(nesting(runner), 2)
-    turns.add(widening(runner), 2)
+    turns.add(widening(runner), 1)
     turns.add(zigzags(runner), 1)
     turns.add(rambling(runner, 64), 0.5)
-    turns.add(_shrinking(runner), 2)
+    turns.add(_shrinking(runner), 1)
     turns.add(lookout.work(), 5)
     turns.add(refining(runner, lookout), 12)
     turns.add(enumerating(runner), 0.5)

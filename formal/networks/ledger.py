@@ -77,7 +77,7 @@ class Ledger:
             return Refuted(self.witness, self.bound, self._basis, self._said)
         if self.bound >= EVERY_LENGTH:
             return Proved(self._basis)
-        if self.undecided is None:
+        if self.undecided is None or self.undecided <= self.bound:
             return Unknown(self.bound, f"{ending} before a failure was found", self._basis)
         cause = f"rounding in {self.task.arithmetic.name}" if self._basis.error_model else "a tie"
         return Unknown(self.bound, f"{cause} leaves a string of length {self.undecided} undecided", self._basis)

@@ -1,9 +1,9 @@
 """Sweeps with ever more sets, until one meets the search.
 
-No one kind of set suits every network, so several take turns, and the kind that has got furthest gets most of them.
+No one kind of set suits every network, so several take turns, and one that another has beaten gets fewer.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from formal.networks.bounds.attempt import Attempt
 from formal.networks.bounds.steering import Steering
@@ -12,51 +12,66 @@ from formal.networks.ledger import Work
 from formal.networks.search.outlook import Lookout
 from formal.networks.search.runner import Runner
 
-_GROWTH = 3.0
-_FAVOUR = 4.0
+_BEATEN = 3.0
 _LOW_RANK = 4
 _WIDEST_ZONOTOPE = 128
 
 
 @dataclass
 class _Kind:
+    """`record` has the length and the cost of each sweep, and `seconds` the time that the last one took."""
+
     rank: int
-    steered: bool
-    spare: float = 12.0
-    length: int = 0
-    spent: float = 0.0
+    share: float
+    spare: float = 16.0
+    record: list[tuple[int, float]] = field(default_factory=list)
     seconds: float = 0.0
+
+    def is_beaten_by(self, other: "_Kind") -> bool:
+        if other is self or not self.record:
+            return False
+        return any(length > self.record[-1][0] and cost <= self.record[-1][1] for length, cost in other.record)
+
+    def grow(self, remaining: float) -> None:
+        """Cheap sweeps are mostly overhead. One that the deadline cuts short proves nothing, so the last grow less."""
+        fits = 0.7 * remaining / self.seconds if self.seconds > 0 else 4.0
+        self.spare *= min(2.5 if self.record and self.record[-1][1] > 0.3 else 4.0, max(1.3, fits))
 
 
 def refining(runner: Runner, lookout: Lookout) -> Work:
     ledger, task = runner.ledger, runner.ledger.task
-    reader = enclosing(task.network, task.specification, task.arithmetic)
-    kinds = [_Kind(0, False), _Kind(0, True)]
-    if runner.size <= _WIDEST_ZONOTOPE:
-        kinds += [_Kind(rank, True) for rank in sorted({min(_LOW_RANK, runner.size), runner.size})]
+    reader, kinds = enclosing(task.network, task.specification, task.arithmetic), _kinds(runner.size)
     # No sweep can pass a string that is itself undecided.
     while kinds and ledger.undecided != ledger.bound + 1:
-        kind = _next(kinds, lookout)
-        _grow(kind, task.deadline.remaining)
-        steering = Steering.of(task.network, lookout.outlook if kind.steered else [])
-        attempt, before = Attempt(runner, reader, steering, kind.rank, int(kind.spare)), task.deadline.remaining
+        kind = _next(kinds, bool(lookout.outlook))
+        kind.grow(before := task.deadline.remaining)
+        steering = Steering.of(task.network, lookout.outlook if kind.rank else [])
+        attempt, spent = Attempt(runner, reader, steering, kind.rank, int(kind.spare)), 0.0
         for cost in attempt.run():
-            kind.spent += cost
+            spent += cost
             yield cost
-        kind.length, kind.seconds = attempt.length, before - task.deadline.remaining
+        kind.record.append((attempt.length, spent))
+        kind.seconds = before - task.deadline.remaining
         if not attempt.pressed:
             kinds.remove(kind)
 
 
-def _next(kinds: list[_Kind], lookout: Lookout) -> _Kind:
-    ready = [kind for kind in kinds if lookout.outlook or not kind.steered] or kinds
-    if not lookout.outlook:
-        ready += [kind for kind in kinds if kind.rank][:1]
-    furthest = max(kind.length for kind in ready)
-    return min(ready, key=lambda kind: kind.spent / (_FAVOUR if kind.length == furthest else 1))
+def _kinds(size: int) -> list[_Kind]:
+    """Boxes are cheapest. A few generators follow the counters. With one for each unit, a set can turn freely."""
+    kinds = [_Kind(0, 2.0)]
+    if size <= _WIDEST_ZONOTOPE:
+        kinds.append(_Kind(min(_LOW_RANK, size), 8.0 if size <= 32 else 2.0))
+    if _LOW_RANK < size <= _WIDEST_ZONOTOPE:
+        kinds.append(_Kind(size, 0.5))
+    return kinds
 
 
-def _grow(kind: _Kind, remaining: float) -> None:
-    """A sweep that the deadline cuts short proves nothing new, so the last ones grow less."""
-    fits = 0.7 * remaining / kind.seconds if kind.seconds > 0 else _GROWTH
-    kind.spare *= min(_GROWTH, max(1.3, fits))
+def _next(kinds: list[_Kind], steered: bool) -> _Kind:
+    """Zonotopes pay off with an outlook, so boxes get more turns until there is one."""
+
+    def clock(kind: _Kind) -> float:
+        spent = 0.05 + sum(cost for _, cost in kind.record)
+        handicap = _BEATEN if any(map(kind.is_beaten_by, kinds)) else 1
+        return spent * handicap * (16 if kind.rank and not steered else 1) / kind.share
+
+    return min(kinds, key=clock)

@@ -24,7 +24,9 @@ class Algebra(Protocol[V]):
         """`stage`, as part of a sum of `terms` terms. `combine` adds and subtracts its outputs without rounding."""
 
     def affine(self, prepared: Any, x: V) -> V: ...
-    def add(self, x: V, y: V) -> V: ...
+    def add(self, x: V, y: V, terms: int = 1) -> V:
+        """Either may be rounded `terms` times, as when it joins the other's sum early."""
+
     def multiply(self, x: V, y: V) -> V: ...
     def mix(self, z: V, x: V, y: V) -> V:
         """z x + (1 - z) y."""
@@ -116,7 +118,7 @@ class Cells(Generic[V]):
             if layer.kind == "lstm":
                 parts += self._lstm(algebra.add(drive, echo), algebra.rows(state, at, at + n), n)
             elif layer.kind == "gru":
-                parts.append(self._gru(drive, echo, h, n))
+                parts.append(self._gru(drive, echo, h, layer))
             else:
                 parts.append(self._activate(layer.kind, algebra.add(drive, echo)))
             at = end
@@ -128,9 +130,10 @@ class Cells(Generic[V]):
         c = a.add(a.multiply(a.sigmoid(f), c), a.multiply(a.sigmoid(i), a.tanh(g)))
         return [c, a.multiply(a.sigmoid(o), a.tanh(c))]
 
-    def _gru(self, drive: V, echo: V, h: V, n: int) -> V:
-        a = self.algebra
+    def _gru(self, drive: V, echo: V, h: V, layer: Recurrent) -> V:
+        a, n = self.algebra, layer.units
         gates = a.sigmoid(a.add(a.rows(drive, 0, 2 * n), a.rows(echo, 0, 2 * n)))
         r, z = a.rows(gates, 0, n), a.rows(gates, n, 2 * n)
-        new = a.tanh(a.add(a.rows(drive, 2 * n, 3 * n), a.multiply(r, a.rows(echo, 2 * n, 3 * n))))
+        reset = a.multiply(r, a.rows(echo, 2 * n, 3 * n))
+        new = a.tanh(a.add(a.rows(drive, 2 * n, 3 * n), reset, layer.from_input.inputs + 1))
         return a.mix(z, h, new)

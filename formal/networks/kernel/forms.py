@@ -24,6 +24,9 @@ from formal.networks.kernel.rounding import LARGEST, ErrorModel, Overflow, as_fl
 TINY = 2.0**-400
 """More than underflow can lose in any operation here, even after a product with `LARGEST`."""
 
+_UP = 1 + 2.0**-20
+"""Covers float64's rounding in a bound that is made of positive terms."""
+
 # |tanh''| = |2t(1 - t^2)| is greatest, 0.76981, at t = tanh x = 0.57735 and at its negative.
 _BEND, _BEFORE_BEND, _AFTER_BEND = 0.7699, 0.577, 0.578
 
@@ -129,10 +132,10 @@ class Forms:
         exact = Form(weight @ x.centre + bias, generators, absolute @ x.radius, middle - half, middle + half)
         return _widened(exact, error).tightened()
 
-    def add(self, x: Form, y: Form) -> Form:
+    def add(self, x: Form, y: Form, terms: int = 1) -> Form:
         generators = _sum(x.generators, y.generators)
         exact = Form(x.centre + y.centre, generators, x.radius + y.radius, x.low + y.low, x.high + y.high)
-        error = slop(x.size + y.size, exact.rank) + self._rounding(x.magnitude + y.magnitude, 1)
+        error = slop(x.size + y.size, exact.rank) + self._rounding(x.magnitude + y.magnitude, terms)
         return _widened(exact, error).tightened()
 
     def multiply(self, x: Form, y: Form) -> Form:
@@ -160,7 +163,8 @@ class Forms:
         return _along(x, slope, np.zeros_like(most), most, low, high)
 
     def tanh(self, x: Form) -> Form:
-        return _widened(_tanh(x), self._model.activation * _UP)
+        t = _tanh(x)
+        return _widened(t, slop(t.radius + 1, 0) + self._model.activation) if self._model.unit else t
 
     def sigmoid(self, x: Form) -> Form:
         t = _tanh(Form(*(part / 2 for part in x.parts)))
@@ -195,9 +199,6 @@ class Forms:
         if not (magnitude + error).max(initial=0) * _UP <= self._model.largest:
             raise Overflow
         return error
-
-
-_UP = 1 + 2.0**-20
 
 
 def _float_below(value: Fraction) -> float:

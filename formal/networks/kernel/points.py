@@ -52,7 +52,7 @@ class Balls:
         product = prepared[0] * self._matrix(x.tolist())
         return self.add(np.fromiter(product.entries(), object).reshape(-1, x.shape[1]), prepared[1])
 
-    def add(self, x: Numbers, y: Numbers) -> Numbers:
+    def add(self, x: Numbers, y: Numbers, terms: int = 1) -> Numbers:
         return np.asarray(x + y)
 
     def multiply(self, x: Numbers, y: Numbers) -> Numbers:

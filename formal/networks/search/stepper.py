@@ -47,7 +47,7 @@ class Plain:
     def affine(self, prepared: Any, x: Any) -> Any:
         return prepared[0] @ x + prepared[1]
 
-    def add(self, x: Any, y: Any) -> Any:
+    def add(self, x: Any, y: Any, terms: int = 1) -> Any:
         return x + y
 
     def multiply(self, x: Any, y: Any) -> Any:
