@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ import safetensors.numpy
 from bridge._readers.stored import check_size
 from bridge._reports.as_json import SCHEMA
 from formal.errors import InputError, abridged
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.definition import text_of
 from formal.specification import Specification
 from neural.data.examples import Examples
-from neural.data.splits import SPLITS, strings_of
+from neural.data.sets import examples_of, splits_of
 from neural.files import check_writable, write_atomically
 from neural.metrics import score
 from neural.training.loop import Epoch, Trained, train
@@ -34,6 +36,7 @@ class Training:
     data_seed: int
     out: Path
     keep: Path | None = None
+    extra: Sequence[str] = ()
 
     def check(self) -> None:
         """Raise before the work for whatever would stop its results from being written or read back."""
@@ -65,19 +68,26 @@ class Training:
             done += len(epoch.validation_losses)
             progress(done, total)
 
-        data = self._examples("train"), self._examples("validation")
+        data = self._examples("train", self.extra), self._examples("validation")
+        metadata, splits = self._metadata(), splits_of(self.specification.language)
+        tests = {split: self._examples(split) for split in splits}
         trained = train(self.recipe, self.seeds, data, device, threads, watch)
         best = int(trained.validation_losses.argmin())
         if not trained.epochs[best]:
             raise InputError("training diverged, and no epoch had a finite loss: use a lower --learning-rate")
-        write_atomically(self.out, self._file(trained, best))
+        write_atomically(self.out, self._file(trained, best, metadata))
         if self.keep:
             for model, seed in enumerate(self.seeds):
-                write_atomically(self.keep / f"seed-{seed}.safetensors", self._file(trained, model))
-        return {"schema": SCHEMA, "model": str(self.out), **self._record(trained, best), **self._scores(trained, best)}
+                write_atomically(self.keep / f"seed-{seed}.safetensors", self._file(trained, model, metadata))
+        return {
+            "schema": SCHEMA,
+            "model": str(self.out),
+            **self._record(trained, best),
+            **self._scores(trained, best, tests),
+        }
 
-    def _examples(self, split: str) -> Examples:
-        return Examples.of(strings_of(self.specification.language.name, split, self.data_seed), self.specification)
+    def _examples(self, split: str, extra: Sequence[str] = ()) -> Examples:
+        return examples_of(self.specification, split, self.data_seed, extra)
 
     def _record(self, trained: Trained, model: int) -> dict[str, Any]:
         recipe, loss = self.recipe, float(trained.validation_losses[model])
@@ -90,25 +100,31 @@ class Training:
             "batch_size": recipe.batch_size,
             "seed": self.seeds[model],
             "data_seed": self.data_seed,
+            "extra_strings": len(self.extra),
             "best_epoch": int(trained.epochs[model]),
             "validation_loss": loss if math.isfinite(loss) else None,
         }
 
-    def _file(self, trained: Trained, model: int) -> bytes:
+    def _metadata(self) -> dict[str, str]:
+        """All that `sinc verify` would ask for. A user's machine goes in whole, so the model needs no other file."""
         specification, kind = self.specification, self.recipe.architecture.kind
-        metadata = {
+        language, end = specification.language.name, specification.alphabet.end
+        return {
             "sinc_format": "1",
-            "language": specification.language.name,
-            "readout": specification.readout,
+            "language": language if language in BUILT_IN else text_of(Path(language)),
+            "readout": specification.readout_name,
             "tokens": specification.alphabet.tokens,
+            **({"end": end} if end else {}),
             **({"activation": kind} if kind in ("relu", "tanh") else {}),
-            "training": json.dumps(self._record(trained, model)),
         }
+
+    def _file(self, trained: Trained, model: int, metadata: dict[str, str]) -> bytes:
+        metadata = metadata | {"training": json.dumps(self._record(trained, model))}
         return _with_sorted_header(safetensors.numpy.save(member(trained.weights, model), metadata))
 
-    def _scores(self, trained: Trained, model: int) -> dict[str, Any]:
+    def _scores(self, trained: Trained, model: int, tests: dict[str, Examples]) -> dict[str, Any]:
         weights = {name: values[model : model + 1] for name, values in trained.weights.items()}
-        scores = {split: score(self.recipe.architecture, weights, self._examples(split)) for split in SPLITS}
+        scores = {split: score(self.recipe.architecture, weights, examples) for split, examples in tests.items()}
         return {
             "accuracy": {split: each.accuracy.item() for split, each in scores.items()},
             "fpf": {split: each.fpf.item() for split, each in scores.items()},

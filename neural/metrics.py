@@ -47,6 +47,12 @@ def score(
     return Scores(accuracy, fpf, dict(zip(losses, means, strict=True)))
 
 
+def _signals(logits: Tensor, exclusive: bool) -> Tensor:
+    if exclusive:
+        return logits.argmax(1, keepdim=True) == torch.arange(logits.shape[1], device=logits.device)[:, None]
+    return logits >= 0
+
+
 def _totals(
     architecture: Architecture, weights: dict[str, Tensor], examples: Examples, losses: Sequence[str]
 ) -> NDArray[np.float64]:
@@ -59,7 +65,7 @@ def _totals(
     survived = torch.zeros_like(right, dtype=torch.int32)
     totals = torch.zeros(len(losses), *right.shape, device=device)
     for step, logits in enumerate(population_logits(architecture, weights, tokens[None])):
-        for agrees in ((logits >= 0) == targets[step]).unbind(1):
+        for agrees in (_signals(logits, examples.exclusive) == targets[step]).unbind(1):
             right &= agrees | ~matters[step]
         survived += right
         for total, loss in zip(totals, losses, strict=True):

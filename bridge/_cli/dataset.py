@@ -4,19 +4,20 @@ from typing import Annotated
 
 import typer
 
-from bridge._cli import training_flags
+from bridge._cli import flags, training_flags
 from bridge._cli.sources import bad_flags
+from bridge._options import Options
 from formal.errors import one_of
-from formal.languages.dyck import SEMI_DYCK1, language_named
-from neural.data.splits import SPLITS, strings_of
+from neural.data.sets import strings_in
+from neural.data.splits import SPLITS
 
 
 def dataset(
-    language: training_flags.Language = SEMI_DYCK1.name,
+    language: flags.Language = None,
     split: Annotated[str, typer.Option(help=f"{', '.join(SPLITS)}.", metavar="NAME")] = "train",
-    seed: Annotated[int, typer.Option(min=0, max=training_flags.MAX_SEED, help="Sets of one seed are disjoint.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=training_flags.MAX_SEED, help="Draws the strings.")] = 0,
 ) -> None:
-    """Print one of the counting study's data sets, one string a line."""
+    """Print a data set, one string a line. Those of Dyck-1 and semi-Dyck-1 are the counting study's."""
     with bad_flags():
-        strings = strings_of(language_named(language).name, one_of("split", split, SPLITS), seed)
+        strings = strings_in(Options(language).counter_language, one_of("split", split, SPLITS), seed)
     print("\n".join(strings), flush=True)

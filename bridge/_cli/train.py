@@ -1,6 +1,7 @@
 """`sinc train`."""
 
 import shlex
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -11,10 +12,12 @@ from bridge._cli.bars import progress_bar
 from bridge._cli.output import note, show, show_json
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED, MAX_WORKERS
-from formal.errors import one_of
-from formal.languages.dyck import SEMI_DYCK1, language_named
+from bridge._options import Options
+from bridge._readers.strings import read_strings
+from formal.errors import InputError, one_of
 from formal.network import GATES, Kind
-from formal.specification import Specification
+from formal.specification import Alphabet, Specification
+from neural.data.sets import is_in_the_study
 from neural.devices import cores, device_named
 from neural.training.loop import has_kernel
 from neural.training.recipe import LOSSES, Recipe
@@ -25,7 +28,11 @@ _BATCH = 32
 
 def train(
     out: Annotated[Path, typer.Option(help="The .safetensors file to write.", metavar="FILE")],
-    language: training_flags.Language = SEMI_DYCK1.name,
+    language: flags.Language = None,
+    readout: Annotated[
+        str | None,
+        typer.Option(help="open (the default for Dyck), next (for others), accept or classes:...", metavar="NAME"),
+    ] = None,
     kind: Annotated[str, typer.Option(help="relu, tanh, gru or lstm.", metavar="NAME")] = "relu",
     units: Annotated[int, typer.Option(min=1, max=4096, help="In each layer.")] = 1,
     layers: Annotated[int, typer.Option(min=1, max=16, help="Recurrent layers.")] = 1,
@@ -38,6 +45,9 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Sets the first weights and the data's order.")] = 0,
     data_seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="As --seed of sinc dataset.")] = 0,
+    extra: Annotated[
+        Path | None, typer.Option(help="More strings to train on, as sinc counterexamples prints them.", metavar="FILE")
+    ] = None,
     runs: Annotated[int, typer.Option(min=1, max=MAX_RUNS, help="Train so many seeds, and write the best.")] = 1,
     keep: Annotated[Path | None, typer.Option(help="Write every run into this folder too.", metavar="DIR")] = None,
     device: training_flags.Device = "auto",
@@ -46,14 +56,17 @@ def train(
 ) -> None:
     """Train a network to count. By default it is the counting study's: one ReLU cell with two outputs."""
     with bad_flags():
-        specification = Specification(language_named(language), "open")
+        specification = _specification(Options(language, readout))
+        letters = specification.alphabet.letters
         start = one_of("init", init, STARTS)
-        architecture = Architecture(cast(Kind, one_of("kind", kind, GATES)), units, layers, bias=start != "correct")
+        shape = units, layers, len(letters), specification.outputs
+        architecture = Architecture(cast(Kind, one_of("kind", kind, GATES)), *shape, bias=start != "correct")
         batch_size = batch_size or (1 if architecture.is_counter else _BATCH)
         recipe = Recipe(architecture, start, one_of("loss", loss, LOSSES), epochs, learning_rate, batch_size)
+        strings = read_strings(extra, letters) if extra else []
         from bridge._training import Training
 
-        training = Training(recipe, specification, range(seed, seed + runs), data_seed, out, keep)
+        training = Training(recipe, specification, range(seed, seed + runs), data_seed, out, keep, strings)
         device = device_named(device)
         training.check()
         if architecture.is_counter and batch_size == 1:
@@ -65,7 +78,17 @@ def train(
     else:
         show(_as_text(result, runs))
     if result["accuracy"]["validation"] < 0.5:
-        note(f"It has not learnt to count, as many random starts do not. Try more of them, with --runs {32 * runs}.")
+        note("It has not learnt the language. Many random starts do not: try more --runs, --units or --epochs.")
+
+
+def _specification(options: Options) -> Specification:
+    """Under `next`, the end of the string has an output, and no input."""
+    language, (readout, classes) = options.counter_language, options.readout_and_classes
+    readout, letters = readout or ("open" if is_in_the_study(language) else "next"), language.machine.alphabet
+    if readout == "zero":
+        raise InputError("the readout zero has no output to train: use open, next, accept or classes")
+    end = next(mark for code in count(ord("$")) if (mark := chr(code)) not in letters) if readout == "next" else None
+    return Specification(language, readout, alphabet=Alphabet(letters, None, end, letters), classes=classes)
 
 
 def warn_without_kernel(device: str) -> None:

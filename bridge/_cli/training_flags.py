@@ -9,5 +9,4 @@ MAX_RUNS = 100_000
 MAX_EPOCHS = 1_000_000
 MAX_WORKERS = 1024
 
-Language = Annotated[str, typer.Option(help="semi-dyck1 or dyck1.", metavar="NAME")]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.", metavar="NAME")]

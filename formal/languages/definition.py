@@ -25,7 +25,7 @@ _TRANSITION_KEYS = ("from", "read", "if_zero", "if_positive", "add", "to")
 
 def read_language(path: Path) -> CounterLanguage:
     try:
-        return parse_language(str(path), _text_of(path))
+        return parse_language(str(path), text_of(path))
     except InputError as error:
         raise InputError(f"in the language file {str(path)[:200]}: {error}") from None
 
@@ -45,7 +45,7 @@ def parse_language(name: str, text: str) -> CounterLanguage:
     return CounterLanguage(name, _name("title", fields.get("title", name)), machine)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         if not path.is_file():
             raise InputError("there is no such file: check the path")

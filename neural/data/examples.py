@@ -16,13 +16,15 @@ from formal.specification import Specification
 class Examples:
     """`inputs` is (strings, steps), padded with 0. `targets` is (strings, steps, outputs).
 
-    `matters` is (strings, steps), and marks the steps at which the outputs are judged.
+    `matters` is (strings, steps), and marks the steps at which the outputs are judged. `exclusive` means
+    that the greatest output is read, and not each one's sign.
     """
 
     inputs: NDArray[np.uint8]
     targets: NDArray[np.bool_]
     matters: NDArray[np.bool_]
     lengths: NDArray[np.int32]
+    exclusive: bool = False
 
     @classmethod
     def of(cls, strings: Sequence[str], specification: Specification) -> Self:
@@ -37,13 +39,13 @@ class Examples:
                 configuration = step(configuration, token)
                 reached.append(numbers.setdefault(configuration, len(numbers)))
         inside = np.arange(lengths.max()) < lengths[:, None]
-        visited, inputs = np.zeros(inside.shape, np.intp), np.zeros(inside.shape, np.uint8)
-        indices = {token: specification.alphabet.index(token) for token in machine.alphabet}
-        visited[inside], inputs[inside] = reached, [indices[token] for token in "".join(strings)]
+        visited, inputs = np.zeros(inside.shape, np.int32), np.zeros(inside.shape, np.uint8)
+        visited[inside], inputs[inside] = reached, [specification.inputs[token] for token in "".join(strings)]
         expected = [specification.expected(each) for each in numbers]
-        blank = (False,) * max(len(each or ()) for each in expected)
+        blank = (False,) * specification.outputs
         targets = np.array([each or blank for each in expected])[visited]
-        return cls(inputs, targets, inside & np.array([each is not None for each in expected])[visited], lengths)
+        matters = inside & np.array([each is not None for each in expected])[visited]
+        return cls(inputs, targets, matters, lengths, specification.readout == "classes")
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -52,4 +54,4 @@ class Examples:
         """Some of the strings, padded no further than they need. The index may have several axes."""
         lengths = self.lengths[strings]
         part = strings, slice(lengths.max())
-        return type(self)(self.inputs[part], self.targets[part], self.matters[part], lengths)
+        return type(self)(self.inputs[part], self.targets[part], self.matters[part], lengths, self.exclusive)

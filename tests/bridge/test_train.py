@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -93,3 +94,48 @@ def test_bad_input_exits_2_and_harms_nothing(tmp_path, flags, message):
 def test_cuda_is_refused_where_there_is_none(tmp_path):
     result = train(tmp_path / "m.safetensors", "--device", "cuda")
     assert (result.exit_code, "no CUDA device" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("readout", ["next", "classes:invalid,valid,incomplete"])
+def test_other_languages_and_readouts_are_learnt(tmp_path, readout):
+    out, flags = tmp_path / "m.safetensors", "--language anbn --kind lstm --units 6 --loss bce --learning-rate 0.03"
+    flags += "" if readout == "next" else f" --readout {readout}"
+    (result,) = lines(train(out, *flags.split(), "--epochs", 2, "--batch-size", 40, "--json"))
+    assert result["fpf"]["validation"] > 12  # An untrained network fails at once.
+    (verdict,) = lines(sinc("verify", out, "--json"))
+    assert (verdict["language"], verdict["readout"], verdict["verdict"]) == ("anbn", readout, "refuted")
+    assert verdict["correct_up_to"] >= 1
+
+
+def test_a_model_carries_its_own_machine_and_trains_on_its_counterexamples(tmp_path):
+    machine, out, failures = (tmp_path / name for name in ("machine.toml", "m.safetensors", "failures.txt"))
+    machine.write_bytes((Path(__file__).parents[2] / "examples" / "addition.toml").read_bytes())
+    flags = ["--language", machine, "--readout", "accept", "--epochs", 1, "--batch-size", 10_000, "--json"]
+    assert train(out, *flags).exit_code == 0
+    before, results = out.read_bytes(), []
+    machine.rename(tmp_path / "away")
+    listings = [sinc("counterexamples", out, "--count", 2, *form).stdout for form in ([], ["--json"])]
+    (tmp_path / "away").rename(machine)
+    for listing in listings:
+        failures.write_text(f"{listing}\n ", encoding="utf-8-sig", newline="\r\n")
+        assert lines(train(out, *flags, "--extra", failures))[0]["extra_strings"] == 2
+        results.append(out.read_bytes())
+    assert before != results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"()\n(x)", "line 2 has 'x'"),
+        (b'{"string": null}', "1 to 2,000 tokens"),
+        (b'{"string": "(', "not a JSON object"),
+        (b"(" * 2001, "1 to 2,000 tokens"),
+        (b"(\n" * 10_001, "more than 10,000"),
+        ("()".encode("utf-16"), "not UTF-8"),
+    ],
+    ids=range(6),
+)
+def test_extra_strings_that_cannot_be_used_are_named(tmp_path, content, message):
+    (tmp_path / "extra.txt").write_bytes(content)
+    result = train(tmp_path / "m.safetensors", "--extra", tmp_path / "extra.txt")
+    assert (result.exit_code, message in result.stderr) == (2, True)

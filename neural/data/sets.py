@@ -1,0 +1,44 @@
+"""The data sets of any language, and the examples that teach a specification."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from formal.errors import InputError
+from formal.languages.dyck import LANGUAGES
+from formal.languages.language import CounterLanguage
+from formal.specification import Specification
+from neural.data.examples import Examples
+from neural.data.splits import SPLITS, strings_of
+from neural.data.walks import accepted_strings, spoiled
+
+_GENERAL_SPLITS = ("train", "validation", "long")
+
+
+def is_in_the_study(language: CounterLanguage) -> bool:
+    return language in LANGUAGES.values()
+
+
+def splits_of(language: CounterLanguage) -> tuple[str, ...]:
+    return tuple(SPLITS) if is_in_the_study(language) else _GENERAL_SPLITS
+
+
+def strings_in(language: CounterLanguage, split: str, seed: int) -> Sequence[str]:
+    """Other languages than the study's may have few strings, a^n b^n for one, so their sets repeat and overlap."""
+    if is_in_the_study(language):
+        return strings_of(language.name, split, seed)
+    if split not in _GENERAL_SPLITS:
+        raise InputError(f"only dyck1 and semi-dyck1 have the split {split}: choose from {', '.join(_GENERAL_SPLITS)}")
+    size, shortest, longest, _ = SPLITS[split]
+    random = np.random.default_rng([seed, _GENERAL_SPLITS.index(split)])
+    return accepted_strings(language.machine, size, shortest, longest, random)
+
+
+def examples_of(specification: Specification, split: str, seed: int, extra: Sequence[str] = ()) -> Examples:
+    """Where the readout judges dead strings too, every other string is spoiled, so that there are some."""
+    language = specification.language
+    strings = list(strings_in(language, split, seed))
+    if specification.expected(None) is not None:
+        random = np.random.default_rng([seed, list(SPLITS).index(split), len(SPLITS)])
+        strings[1::2] = [spoiled(text, language.machine.alphabet, random) for text in strings[1::2]]
+    return Examples.of([*strings, *extra], specification)
