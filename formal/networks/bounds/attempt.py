@@ -54,7 +54,7 @@ class Attempt:
     def _cost(self, sets: int) -> float:
         size, rank = self._runner.size, self._rank
         turning = 3e-6 + 4e-8 * size**2 + 6e-8 * size * rank if rank else 0
-        return 1.5e-3 + 1e-9 * size**2 + sets * (2e-6 + 6e-7 * size + 2e-10 * size**2 + turning)
+        return 1.5e-3 + 1e-9 * size**2 + sets * (2e-6 + 6e-7 * size + 2.5e-10 * size**2 + turning)
 
     def _basis(self) -> Basis:
         plan = Plan(self._rank, self._halvings, tuple(self._merges), tuple(self._splits))

@@ -8,11 +8,12 @@ from formal.networks.kernel.elementary import Floats
 
 _ROUNDS = 48
 _SAME = 1e-13
+_FEATURES = 20
 
 
 def clusters(features: Floats, groups: Indices, urgency: Floats, budget: int, deadline: Deadline) -> Indices:
     """A label for each row, counted from 0 within its group. A cluster is as urgent as its most urgent row."""
-    order = np.argsort(groups, kind="stable")
+    order, features = np.argsort(groups, kind="stable"), _most_telling(features, groups)
     labels, everyone = groups[order], np.arange(len(groups))
     for _ in range(_ROUNDS):
         deadline.check()
@@ -39,3 +40,12 @@ def clusters(features: Floats, groups: Indices, urgency: Floats, budget: int, de
     result = np.empty_like(order)
     result[order] = numbers - numbers[firsts]
     return result
+
+
+def _most_telling(features: Floats, groups: Indices) -> Floats:
+    """The columns that vary most within groups. The others would seldom be cut, and would cost as much."""
+    if features.shape[1] <= _FEATURES:
+        return features
+    firsts = np.unique(groups, return_index=True)[1]
+    variation = np.abs(features - features[firsts[groups]]).sum(axis=0)
+    return features.take(np.argsort(-variation)[:_FEATURES], axis=1)

@@ -11,6 +11,8 @@ from formal.networks.kernel.forms import Form
 from formal.networks.search.outlook import Danger, Outlook
 
 _SLOPE = 3.0
+_SLOPE_IN_MERGING = 0.3
+"""A hull is exact along its longest axis, and a split undoes a width there. So merging minds the slope less."""
 _FLOOR = 1e-3
 _NEAR = 0.003
 
@@ -36,16 +38,16 @@ class Steering:
         weights = _SLOPE * slopes + self.gating + _FLOOR
         return np.asarray(np.rint(np.log2(weights.max() / weights)), np.int64)
 
-    def weights(self, length: int, sets: Form, groups: Indices) -> Floats:
+    def weights(self, length: int, sets: Form, groups: Indices, slope: float = _SLOPE) -> Floats:
         """How much a unit of width counts, for each unit and set."""
         if danger := self._at(length):
-            return np.asarray(_SLOPE * np.abs(danger.slopes[:, groups]) + self.gating[:, None] + _FLOOR)
+            return np.asarray(slope * np.abs(danger.slopes[:, groups]) + self.gating[:, None] + _FLOOR)
         return np.asarray(self.gating[:, None] + 1 / (1 + sets.magnitude))
 
     def features(self, length: int, sets: Form, groups: Indices) -> Floats:
         """A row for each set. Sets with like rows lose little by merging."""
         if self._at(length):
-            weights = self.weights(length, sets, groups)
+            weights = self.weights(length, sets, groups, _SLOPE_IN_MERGING)
             return np.hstack([(sets.low * weights).T, (sets.high * weights).T])
         squashed = self.gating == 0
         features = np.hstack([sets.low.T, sets.high.T])

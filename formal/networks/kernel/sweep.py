@@ -39,7 +39,7 @@ class Sweep:
 
     def __init__(self, reader: Reader[Form], rank: int, halvings: Indices) -> None:
         self._reader, self._rank, self._scales = reader, min(rank, reader.size), np.ldexp(1.0, -halvings)
-        self._chunk = max(32, _NUMBERS_AT_ONCE // (reader.size * (self._rank + 4)))
+        self._chunk = max(32 if rank else 128, _NUMBERS_AT_ONCE // (reader.size * (self._rank + 4)))
         self.sets, self.configurations = reader.start(), reader.table.start()
         self.parents = self.letters = np.zeros(1, np.int64)
 

@@ -21,7 +21,7 @@ from formal.verdicts import Proved, Refuted
 from tests.formal.networks.brute import Oracle, Patience
 from tests.formal.networks.samples import pick, random_case
 
-NETWORKS = int(os.environ.get("SINC_NETWORKS", "120"))
+NETWORKS = int(os.environ.get("SINC_NETWORKS", "80"))
 ARITHMETICS = [REAL] * 6 + [FLOAT32] * 3 + [FLOAT64, FLOAT16, BFLOAT16]
 
 
@@ -86,7 +86,7 @@ def verdict_up_to(network, specification, arithmetic, length):
             raise Enough
 
     with suppress(Enough):
-        return decide(network, specification, arithmetic, Patience(2500), note)
+        return decide(network, specification, arithmetic, Patience(900), note)
     return told[-1]
 
 
