@@ -116,6 +116,9 @@ DESIGNS = {
         [{"c": "c + F(1, 10) * (L - R)", "e": "R / 3 - c * 10 / 3", "d": "d + e * 3 / 7"}],
         ["F(1, 20) - c", "0", "14 * d + 6 * e - 1"],
     ),
+    "dyck floor": Design(
+        "dyck1", "classes", [{"c": "c + L - R", "o": "o + L", "k": "k + R"}], ["0.5 - c", "0", "2 * (c - o + k) - 1"]
+    ),
     "dyck accept": Design("dyck1", "accept", [DYCK], ["0.5 - c - d - e"]),
     "dyck ties": Design("dyck1", "classes", [DYCK], ["-c", "0", "d + e"]),
     "dyck zero": Design("dyck1", "zero", [{"o": "o + L", "k": "k + R"}, {"c": "o - k"}]),
@@ -244,6 +247,16 @@ DESIGNS = {
         ],
         ["1 - (u - v) - 2 * (s - t)", "(u - v) - 2 * (s - t)", "s - t"],
     ),
+    "shuffle mlp": Design(
+        "shuffle2",
+        "classes",
+        [
+            {"i": "i + L", "j": "j + R", "k": "k + M", "l": "l + N"}
+            | {"e": "j - i + R - L", "f": "l - k + N - M", "d": "d + e", "g": "g + f"}
+        ],
+        ["0.5 - p - q", "0", "2 * u - 1"],
+        [{"p": "i - j", "q": "k - l", "u": "d + e + f + g"}],
+    ),
     "shuffle next": Design(
         "shuffle2",
         "next",
@@ -312,27 +325,34 @@ def disguised(network, random, idle=True):
 
 
 def plain_signals(network, specification, text):
-    """The readout after `text`, straight from the definitions, in fractions."""
+    """The readout after `text`, straight from the definitions, in fractions. Only tanh and exp are rounded."""
 
     def through(stage, vector):
         return stage.weight @ vector + stage.bias
+
+    def activated(kind, vector):
+        if kind == "relu":
+            return np.maximum(vector, 0)
+        return np.array([Fraction(math.tanh(entry)) for entry in np.clip(vector, -50, 50)])
 
     states = [zeros(layer.units) if layer.h0 is None else layer.h0 for layer in network.layers]
     for token in [*specification.lead_in, *(specification.inputs[x] for x in text), *specification.lead_out]:
         x = np.array(network.encoding(token), dtype=object)
         x = through(network.projection, x) if network.projection else x
         for depth, layer in enumerate(network.layers):
-            x = states[depth] = np.maximum(through(layer.from_input, x) + through(layer.from_state, states[depth]), 0)
+            x = states[depth] = activated(
+                layer.kind, through(layer.from_input, x) + through(layer.from_state, states[depth])
+            )
     if specification.readout == "zero":
-        return (all(x <= specification.threshold),)
+        return (all(abs(x) <= specification.threshold),)
     for stage in network.hidden:
-        x = np.maximum(through(stage.affine, x), 0)
+        x = activated(stage.activation, through(stage.affine, x))
     logits = list(through(network.head, x))
     if specification.readout == "classes":
         return tuple(index == logits.index(max(logits)) for index in range(3))
     if specification.cutoff is None:
         return tuple(logit >= 0 for logit in logits)
-    weights = [math.exp(logit - max(logits)) for logit in logits]
+    weights = [math.exp(max(-700, logit - max(logits))) for logit in logits]
     return tuple(weight / sum(weights) > specification.cutoff for weight in weights)
 
 

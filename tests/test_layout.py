@@ -62,13 +62,21 @@ def test_the_checker_loads_only_value_types():
     program = "import sys, proofs.certificate.checker; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT).stdout.split()
     allowed = ("formal.languages", "proofs.certificate")
-    values = ("arithmetic", "deadline", "errors", "network", "rationals", "specification", "words")
+    values = ("alphabet", "arithmetic", "deadline", "errors", "network", "rationals", "specification", "words")
     ours = {name for name in loaded if name.startswith(("formal.", "proofs.")) and not name.startswith(allowed)}
     assert ours == {f"formal.{name}" for name in values}
     assert not {"bridge", "neural", "torch", "z3", "sympy"} & set(loaded)
 
 
+def test_the_checker_of_networks_loads_no_search_inference_or_solver():
+    program = "import sys, proofs.certificate.networks.claims; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT).stdout.split()
+    engines = {name for name in loaded if name.startswith(("formal.networks.", "formal.invariants", "formal.cell"))}
+    assert {name.split(".")[2] for name in engines} == {"kernel"}
+    assert not {"bridge", "neural", "torch", "z3", "sympy"} & set(loaded)
+
+
 def test_no_guard_of_the_checker_vanishes_when_optimised():
-    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "proofs" / "certificate").glob("*.py")]
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "proofs" / "certificate").rglob("*.py")]
     assert trees
     assert not any(isinstance(node, ast.Assert) for tree in trees for node in ast.walk(tree))

@@ -1,8 +1,10 @@
 """Which argument backs the part of a verdict that says that strings are right."""
 
+from typing import TYPE_CHECKING, Any
+
 from formal.arithmetic import Arithmetic
 from formal.cell.floats.bounds import envelope_bound, exact_range_bound
-from formal.cell.problem import Problem
+from formal.cell.problem import Problem, is_one_cell_problem
 from formal.cell.reals.cell import Cell
 from formal.cell.reals.invariant import offsets
 from formal.cell.reals.shortest import is_regular
@@ -10,16 +12,66 @@ from formal.network import Network
 from formal.specification import Specification
 from formal.verdicts import Proved, Verdict
 
+if TYPE_CHECKING:
+    from formal.invariants.evidence import Region
+    from formal.invariants.pruning import Pruned
+
 _ALWAYS_SWEPT = 256
 """Up to here a rounded cell's lattice costs next to nothing, and rests on less theory than the other bounds."""
 
 
 def evidence(
     network: Network, specification: Specification, arithmetic: Arithmetic, verdict: Verdict
-) -> dict[str, str]:
+) -> dict[str, Any]:
     if not isinstance(verdict, Proved) and not verdict.correct_up_to:
         return {"kind": "none"}
-    problem = Problem.of(network, specification, arithmetic)
+    if is_one_cell_problem(network, specification):
+        return _about_a_cell(Problem.of(network, specification, arithmetic), verdict)
+    from formal.invariants.evidence import HiddenCell, Invariant
+    from formal.networks.kernel.enumeration import Enumeration
+    from formal.networks.kernel.plans import Plan
+
+    match found := verdict.basis and verdict.basis.evidence:
+        case HiddenCell():
+            problem = Problem.of(found.network, found.specification, arithmetic)
+            return _about_a_cell(problem, verdict) | {"pruning": _pruning(found.pruned)}
+        case Invariant():
+            size = 1 + len(found.pruned.kept) + specification.language.machine.counters
+            regions = [_region(region, size) for region in found.regions]
+            grains = [*map(_optional, found.grains)]
+            return {"kind": "regions", "pruning": _pruning(found.pruned), "grains": grains, "regions": regions}
+        case Plan():
+            return {"kind": "merges", **found.to_json()}
+        case Enumeration():
+            return {"kind": "enumeration", **found.to_json()}
+    return {"kind": "none"}
+
+
+def _pruning(pruned: "Pruned") -> dict[str, Any]:
+    return {
+        "least": [str(low) for low, _ in pruned.ranges],
+        "greatest": [_optional(high) for _, high in pruned.ranges],
+        "kept": [str(unit - 1) for unit in pruned.kept],
+    }
+
+
+def _region(region: "Region", size: int) -> dict[str, Any]:
+    def rows(forms: list[dict[int, Any]]) -> list[str]:
+        return [" ".join(str(form.get(index, 0)) for index in range(size)) for form in forms]
+
+    return {
+        "state": region.shape.state if region.shape else None,
+        "positive": [*map(bool, region.shape.counters)] if region.shape else [],
+        "zero": rows(region.equalities),
+        "nonnegative": rows(region.inequalities),
+    }
+
+
+def _optional(number: object) -> str | None:
+    return None if number is None else str(number)
+
+
+def _about_a_cell(problem: Problem, verdict: Verdict) -> dict[str, Any]:
     cell, zones = problem.cell, problem.zones
     if isinstance(verdict, Proved):
         if not isinstance(cell, Cell) or (band := offsets(cell, zones)) is None:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from bridge._certificates.smtlib import smtlib
 from bridge._certificates.writing import certify
+from bridge._cli.output import note
 from bridge._readers.files import read_file
 from bridge._reports.findings import Findings
+from formal.cell.problem import is_one_cell_problem
 from formal.errors import InputError, abridged
 from formal.verdicts import Proved
 from neural.files import check_writable, is_same_file, write_atomically
@@ -36,8 +38,11 @@ class Exports:
             raise InputError("--certificate and --smtlib name the same file: give each its own")
 
     def write(self, findings: Findings) -> None:
-        """SMT-LIB is written only for a proof."""
+        """SMT-LIB is written only for the proof of one cell."""
         problems = self.smtlib if isinstance(findings.verdict, Proved) else None
+        if problems and not is_one_cell_problem(findings.model.network, findings.specification):
+            note(f"Nothing was written to {problems}: SMT-LIB is for one cell that counts brackets. Use --certificate.")
+            problems = None
         if not (self.certificate or problems):
             return
         model = findings.model

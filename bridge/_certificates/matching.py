@@ -12,15 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from bridge._model import ACTIVATIONS, Model, Options, load
+from bridge._model import Model, Options, load
+from bridge._options import ACTIVATIONS
 from bridge._readers.files import read_file
 from bridge._readers.stored import listed
 from formal.deadline import Deadline
 from formal.errors import InputError, abridged
+from formal.languages.language import CounterLanguage
 from formal.network import exact
-from proofs.certificate.cell import Invalid, Unchecked, require
+from formal.rationals import parse_rational
+from formal.specification import Specification
 from proofs.certificate.checker import Part, attempt
 from proofs.certificate.parsing import Certificate
+from proofs.certificate.results import Invalid, Unchecked, require
 
 _NAMES = {"from_input": "ih", "from_state": "hh", "projection": "input"}
 
@@ -39,17 +43,32 @@ def _activation(certificate: Certificate) -> str | None:
     return next((layer.kind for layer in certificate.network.layers if layer.kind in ACTIVATIONS), None)
 
 
+def _head_activation(certificate: Certificate) -> str | None:
+    """Only a file that names them can have two different ones."""
+    activations = {stage.activation for stage in certificate.network.hidden}
+    return activations.pop() if len(activations) == 1 else None
+
+
+def is_same_claim(one: Specification, other: Specification) -> bool:
+    """A machine's name and title are no part of a claim."""
+    return one.language.machine == other.language.machine and replace(one, language=other.language) == other
+
+
 def _options(certificate: Certificate) -> Options:
     specification = certificate.specification
     return Options(
-        language=specification.language.name,
-        readout=specification.readout,
+        language=specification.language,
+        readout=specification.readout_name,
         activation=_activation(certificate),
         tokens=specification.alphabet.tokens,
         start=specification.alphabet.start,
         encoding=None if certificate.encoding is None else certificate.encoding.tolist(),
         ignore=certificate.ignore,
         roles=certificate.roles,
+        end=specification.alphabet.end,
+        softmax=specification.cutoff is not None,
+        cutoff=specification.cutoff,
+        head_activation=_head_activation(certificate),
     )
 
 
@@ -100,7 +119,7 @@ def _left_out_of_the_network(certificate: Certificate, model: Model, deadline: D
         with suppress(InputError):
             fuller = load(tensors, replace(model.options, ignore=())).network
             if certificate.specification.readout == "zero":  # It reads no head.
-                fuller = replace(fuller, head=model.network.head)
+                fuller = replace(fuller, head=model.network.head, hidden=model.network.hidden)
             if difference(fuller, model.network, "network"):
                 return list(restored)
     return []
@@ -116,6 +135,23 @@ def _assumptions(certificate: Certificate, model: Model) -> Iterator[str]:
         yield f"The layers have the roles {listed(f'{name}={role}' for name, role in certificate.roles.items())}."
     if certificate.encoding is not None:
         yield "Tokens are fed as the claim's encoding says, and not one-hot."
+    if (activation := _head_activation(certificate)) and "head_activation" not in settings and not model.stored.stages:
+        yield f"The head applies {activation} between its layers: the model's file does not say."
     for key, in_file in settings.items():
-        if key != "activation" and in_file.strip().lower() != str(used := getattr(model.options, key)).lower():
-            yield f"The setting {key} is {abridged(used)}, though the model's file says {abridged(in_file)}."
+        if key not in ("activation", "head_activation") and not _agrees(model.options, key, in_file):
+            used = getattr(model.options, key)
+            shown = abridged(used.name if isinstance(used, CounterLanguage) else used and str(used))
+            yield f"The setting {key} is {shown}, though the model's file says {abridged(in_file)}."
+
+
+def _agrees(options: Options, key: str, in_file: str) -> bool:
+    used = getattr(options, key)
+    with suppress(InputError):
+        if key == "language":
+            stored = Options().with_settings({key: in_file}).language
+            return isinstance(stored, CounterLanguage) and stored.machine == used.machine
+        if key == "cutoff":
+            return bool(parse_rational(in_file) == used)
+    if key in ("readout", "softmax"):
+        in_file, used = "".join(in_file.split()).lower(), str(used).lower()
+    return bool(in_file.strip() == used)

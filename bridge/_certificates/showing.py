@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from bridge._certificates.writing import numbers
+from bridge._certificates.writing import described, numbers
 from bridge._reports.as_json import SCHEMA
+from formal.arithmetic import REAL
 from formal.errors import abridged
+from formal.languages.machine import CounterMachine
 from formal.rationals import approximately
-from formal.specification import Alphabet
+from proofs.certificate.cell import is_one_cell
 from proofs.certificate.checker import Part, worst
 from proofs.certificate.parsing import Certificate
+from proofs.certificate.specifications import GUARDS, OWN_MACHINE
 
-_MOST_DIGITS, _MOST_ENCODING = 60, 400
+_MOST_DIGITS, _MOST_ENCODING, _MOST_TRANSITIONS = 60, 400, 24
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,7 @@ class Checked:
                 "length": None if certificate.length is None else str(certificate.length),
                 "shortest": certificate.shortest,
                 "arithmetic": certificate.arithmetic.name,
-                "language": specification.language.name,
-                "readout": specification.readout,
-                "threshold": str(specification.threshold),
-                "tokens": specification.alphabet.tokens,
-                "start": specification.alphabet.start,
-                "encoding": numbers(certificate.encoding),
+                **described(specification, certificate.encoding),
             },
             "parts": [part._asdict() for part in self.parts],
             "assumptions": self.assumptions,
@@ -68,7 +66,8 @@ class Checked:
 def _claim(certificate: Certificate) -> Iterator[str]:
     specification, alphabet = certificate.specification, certificate.specification.alphabet
     threshold = f" with threshold {approximately(specification.threshold)}" if specification.threshold else ""
-    setting = f"{specification.language.title}, readout {specification.readout}{threshold}"
+    cutoff = f" with softmax and cutoff {approximately(specification.cutoff)}" if specification.cutoff else ""
+    setting = f"{specification.language.title}, readout {specification.readout_name}{threshold}{cutoff}"
     yield f"It claims: {certificate.verdict} ({setting}, {certificate.arithmetic.name} arithmetic)."
     if certificate.bound is None:
         yield "  Right on every string of every length."
@@ -78,13 +77,32 @@ def _claim(certificate: Certificate) -> Iterator[str]:
         yield f"  Wrong on a {'shortest ' * certificate.shortest}string of length {_length(certificate.length)}."
     elif certificate.bound is not None:
         yield "  Nothing about whether the network counts."
-    if alphabet != Alphabet():
+    if alphabet.tokens != alphabet.letters or alphabet.start:
         start = "" if alphabet.start is None else f", and {alphabet.start!r} is fed first"
         yield f"  The inputs are the tokens {abridged(alphabet.tokens)}{start}."
+    if alphabet.end:
+        yield f"  The token {alphabet.end!r} marks the end of a string."
+    if specification.language.name == OWN_MACHINE:
+        yield from _machine(specification.language.machine)
+    if not (is_one_cell(certificate) or certificate.arithmetic == REAL):
+        from formal.networks.kernel.rounding import describe
+
+        yield f"  The error model: {describe(certificate.arithmetic)}."
     if certificate.encoding is not None:
         text = ";".join(",".join(row) for row in numbers(certificate.encoding))
         cut = " ... (--json has it all)" if len(text) > _MOST_ENCODING else ""
         yield f"  The tokens are encoded as {text[:_MOST_ENCODING]}{cut}."
+
+
+def _machine(machine: CounterMachine) -> Iterator[str]:
+    """A claim about a machine of the certificate's own choosing means nothing until the reader has seen it."""
+    yield f"  The machine starts in {abridged(machine.initial)} and accepts in {abridged(sorted(machine.accepting))}:"
+    tests = {test: name for name, test in GUARDS.items()}
+    for source, letter, guard, update, target in machine.transitions[:_MOST_TRANSITIONS]:
+        counters = f", if {' '.join(tests[x] for x in guard)}, add {' '.join(map(str, update))}" if guard else ""
+        yield f"    in {abridged(source)} on {letter!r}{counters}: to {abridged(target)}"
+    if machine.transitions[_MOST_TRANSITIONS:]:
+        yield "    ... (--json has it all)"
 
 
 def _length(length: int) -> str:

@@ -4,20 +4,23 @@ import json
 from typing import Any
 
 from bridge._certificates.evidence import evidence
-from bridge._certificates.matching import difference
+from bridge._certificates.matching import difference, is_same_claim
 from bridge._model import Options
 from bridge._reports.findings import bound_of, name_of
 from formal.arithmetic import Arithmetic
 from formal.errors import InputError
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.machine import CounterMachine
 from formal.network import Affine, Network, Tensor, exact
 from formal.specification import Specification
 from formal.verdicts import Refuted, Verdict
 from proofs.certificate.parsing import FORMAT, MAX_VALUES, VERSION, parse
+from proofs.certificate.specifications import GUARDS
 
 
 def check_size(network: Network) -> None:
     """Refuse before the search what could not be written after it."""
-    stages = [network.projection, network.head]
+    stages = [network.projection, network.head, *(stage.affine for stage in network.hidden)]
     stages += [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
     weights = sum(stage.weight.size + stage.bias.size for stage in stages if stage)
     weights += 0 if network.embedding is None else network.embedding.size
@@ -36,7 +39,7 @@ def certify(
         read = parse(data)
         if lost := difference(read.network, network, "network"):
             raise InputError(f"it cannot hold {lost}")
-        if read.specification != specification:
+        if not is_same_claim(read.specification, specification):
             raise InputError("it cannot hold this specification")
     except InputError as error:
         raise InputError(f"the verdict does not fit a certificate ({error}): leave out --certificate") from None
@@ -47,7 +50,8 @@ def _document(
     network: Network, specification: Specification, arithmetic: Arithmetic, verdict: Verdict, options: Options
 ) -> dict[str, Any]:
     """The activation is each layer's `kind`, so that nothing is stated twice."""
-    bound, alphabet, encoded = bound_of(verdict), specification.alphabet, options.encoding is not None
+    bound, encoded = bound_of(verdict), options.encoding is not None
+    hidden = [{"activation": stage.activation, "affine": _affine(stage.affine)} for stage in network.hidden]
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -56,14 +60,7 @@ def _document(
         "counterexample": _counterexample(verdict, specification) if isinstance(verdict, Refuted) else None,
         "evidence": evidence(network, specification, arithmetic, verdict),
         "arithmetic": arithmetic.name,
-        "specification": {
-            "language": specification.language.name,
-            "readout": specification.readout,
-            "threshold": str(specification.threshold),
-            "tokens": alphabet.tokens,
-            "start": alphabet.start,
-            "encoding": numbers(network.embedding) if encoded else None,
-        },
+        "specification": described(specification, network.embedding if encoded else None),
         "reading": {"ignore": list(options.ignore), "roles": dict(options.roles)},
         "network": {
             "embedding": None if encoded else numbers(network.embedding),
@@ -78,8 +75,44 @@ def _document(
                 }
                 for layer in network.layers
             ],
+            **({"hidden": hidden} if hidden else {}),
             "head": _affine(network.head),
         },
+    }
+
+
+def described(specification: Specification, encoding: Tensor | None) -> dict[str, Any]:
+    """The keys that only some readouts and markers need are left out for the others."""
+    language, alphabet = specification.language, specification.alphabet
+    optional = {
+        "end": alphabet.end,
+        "classes": list(specification.classes) if specification.readout == "classes" else None,
+        "cutoff": specification.cutoff and str(specification.cutoff),
+        "predicts_start": None if specification.predicts_start else False,
+    }
+    return {
+        "language": language.name if language in BUILT_IN.values() else _machine(language.machine),
+        "readout": specification.readout,
+        "threshold": str(specification.threshold),
+        "tokens": alphabet.tokens,
+        "start": alphabet.start,
+        **{key: value for key, value in optional.items() if value is not None},
+        "encoding": numbers(encoding),
+    }
+
+
+def _machine(machine: CounterMachine) -> dict[str, Any]:
+    tests = {test: name for name, test in GUARDS.items()}
+    transitions = [
+        {"from": source, "read": letter, "if": [tests[x] for x in guard], "add": [*map(str, update)], "to": target}
+        for source, letter, guard, update, target in machine.transitions
+    ]
+    return {
+        "alphabet": machine.alphabet,
+        "counters": str(machine.counters),
+        "initial": machine.initial,
+        "accepting": sorted(machine.accepting),
+        "transitions": transitions,
     }
 
 

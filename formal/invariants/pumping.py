@@ -123,7 +123,7 @@ class Pump:
                 if read == before + 1:
                     configuration = self._machine.step(configuration, pattern[before % len(pattern)])
                 else:
-                    configuration = self._machine.run(whole.prefix(node.word.length + read))
+                    configuration = self._machine.run(whole.prefix(node.word.length + read), self._runner.deadline)
                 before, expected = read, self._specification.expected(configuration)
                 if expected is None:
                     return None

@@ -50,4 +50,6 @@ def _relation(form: Form, sign: str, names: list[str]) -> str:
         terms.sort(key=lambda term: term[1] or len(names))
         return " + ".join(names[i] if w == 1 and i else f"{w} {names[i]}".strip() for w, i in terms) or "0"
 
+    if not any(weight > 0 for index, weight in form.items() if index):
+        return f"{side(-1)} {sign.replace('>', '<')} {side(1)}"
     return f"{side(1)} {sign} {side(-1)}"

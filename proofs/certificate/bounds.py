@@ -10,7 +10,8 @@ from flint import fmpq
 from formal.arithmetic import FloatFormat
 from formal.deadline import Deadline
 from formal.words import Word
-from proofs.certificate.cell import Cell, Invalid, contains, rational, require
+from proofs.certificate.cell import Cell, contains, rational
+from proofs.certificate.results import Invalid, require
 from proofs.certificate.words import is_right
 
 _SHAPES = (("", "( )"), ("(", "( )"), ("", "()"), ("(", "()"), (")", "()"), ("", "("))

@@ -13,21 +13,9 @@ from formal.deadline import Deadline
 from formal.languages.dyck import DYCK1, SEMI_DYCK1
 from formal.network import Affine
 from proofs.certificate.parsing import Certificate
+from proofs.certificate.results import Unchecked
 
 _MAX_BITS = 1 << 17
-
-
-class Invalid(Exception):
-    """The evidence does not establish the claim."""
-
-
-class Unchecked(Exception):
-    """The checker can tell neither way."""
-
-
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise Invalid(otherwise)
 
 
 def rational(value: Any) -> Any:
@@ -88,11 +76,17 @@ def _store(format: FloatFormat | None, value: Any) -> Any:
     return format.store(value) if format else value
 
 
+def is_one_cell(certificate: Certificate) -> bool:
+    specification = certificate.specification
+    counts = specification.language in (DYCK1, SEMI_DYCK1) and specification.readout in _RIGHT
+    return certificate.network.is_one_relu_cell and counts and not specification.lead_out
+
+
 def derive(certificate: Certificate, deadline: Deadline) -> Cell:
     network, specification = certificate.network, certificate.specification
     language, readout, alphabet = specification.language, specification.readout, specification.alphabet
-    if not network.is_one_relu_cell or language not in (DYCK1, SEMI_DYCK1) or readout not in _RIGHT:
-        raise Unchecked("this sinc checks claims about one ReLU cell and brackets")
+    if not is_one_cell(certificate):
+        raise Unchecked("this evidence is about one ReLU cell that counts brackets, and the claim is not")
     format = certificate.arithmetic if isinstance(certificate.arithmetic, FloatFormat) else None
 
     def number(value: Fraction) -> Any:

@@ -7,9 +7,11 @@ import numpy as np
 
 from formal.deadline import Deadline, OutOfTime
 from proofs.certificate import bounds
-from proofs.certificate.cell import Invalid, Unchecked, derive, rational, require
+from proofs.certificate.cell import Cell, derive, is_one_cell, rational
+from proofs.certificate.evidence import KINDS, ONE_CELL
 from proofs.certificate.lattice import lattice
-from proofs.certificate.parsing import EVIDENCE, Certificate
+from proofs.certificate.parsing import Certificate
+from proofs.certificate.results import Invalid, Unchecked, require
 from proofs.certificate.words import is_right
 
 
@@ -55,19 +57,40 @@ def _failure(certificate: Certificate, deadline: Deadline) -> str:
         raise Invalid("the blocks do not add up to the stated length")
     require(word.length > bound, "it is no longer than the bound, up to which no string is said to fail")
     require(word.length == bound + 1 or not certificate.shortest, "it is called shortest, but is not next to the bound")
-    require(not is_right(derive(certificate, deadline), word, deadline), "the network is not wrong at its last token")
+    if not is_one_cell(certificate) and not (certificate.pruning and certificate.kind in ONE_CELL):
+        from proofs.certificate.networks.claims import failure  # A claim about one cell loads, and trusts, none of it.
+
+        return failure(certificate, word, deadline)
+    require(not is_right(_cell(certificate, deadline), word, deadline), "the network is not wrong at its last token")
     return "the network is wrong at its last token, evaluated block by block"
 
 
 def _correctness(certificate: Certificate, deadline: Deadline) -> str:
-    kind, evidence, bound = certificate.kind, certificate.evidence, certificate.bound
-    if kind not in EVIDENCE:
+    kind, bound = certificate.kind, certificate.bound
+    if kind not in KINDS:
         raise Unchecked("this sinc does not know the kind of evidence: a later one may")
     if bound == 0:
         return "no string is claimed to be right"
     if kind == "none":
         raise Unchecked("the certificate gives no evidence for it")
-    cell = derive(certificate, deadline)
+    if kind not in ONE_CELL:
+        from proofs.certificate.networks.claims import correctness
+
+        return correctness(certificate, deadline)
+    argument = _cell_correctness(_cell(certificate, deadline), certificate, deadline)
+    return f"pruning leaves one cell; {argument}" if certificate.pruning else argument
+
+
+def _cell(certificate: Certificate, deadline: Deadline) -> Cell:
+    if certificate.pruning:
+        from proofs.certificate.networks.claims import pruned_cell
+
+        certificate = pruned_cell(certificate, deadline)
+    return derive(certificate, deadline)
+
+
+def _cell_correctness(cell: Cell, certificate: Certificate, deadline: Deadline) -> str:
+    kind, evidence, bound = certificate.kind, certificate.evidence, certificate.bound
     if kind == "invariant" and not cell.format:
         bounds.invariant(cell, *(rational(evidence[key]) for key in ("slope", "least", "greatest")))
         return "the invariant holds at the start, each token keeps it, and it implies the right readout"

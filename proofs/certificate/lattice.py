@@ -11,7 +11,8 @@ import numpy as np
 from flint import fmpq
 
 from formal.deadline import Deadline
-from proofs.certificate.cell import Cell, Unchecked, contains, require
+from proofs.certificate.cell import Cell, contains
+from proofs.certificate.results import Unchecked, require
 
 Step = Callable[[Any, int], list[Any]]
 """From extremes of shape (2, n), least in row 0, to those at the given length after an opener and after a closer."""

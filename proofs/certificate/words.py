@@ -10,7 +10,8 @@ from flint import arb, ctx, fmpq
 from formal.arithmetic import FloatFormat
 from formal.deadline import Deadline
 from formal.words import Word
-from proofs.certificate.cell import Cell, Unchecked, contains
+from proofs.certificate.cell import Cell, contains
+from proofs.certificate.results import Unchecked
 
 _PRECISIONS = [1 << bits for bits in range(8, 23, 2)]
 _SHORTEST_JUMP, _WALK_BETWEEN_TRIES = 8, 32

@@ -14,9 +14,10 @@ from bridge._certificates.writing import certify
 from bridge._model import Options, TypedCell, load
 from formal.arithmetic import REAL
 from formal.errors import InputError
-from formal.languages.dyck import DYCK1
 from formal.verdicts import Unknown
-from proofs.certificate.parsing import EVIDENCE, MAX_BYTES, MAX_DIGITS, MAX_VALUES
+from proofs.certificate.evidence import KINDS
+from proofs.certificate.parsing import MAX_BYTES, MAX_VALUES
+from proofs.certificate.values import MAX_DIGITS
 from tests.cli import lines, sinc
 from tests.models import Net, counter
 
@@ -50,7 +51,7 @@ def checked(*model, document=None):
     return {part["name"]: part["result"] for part in line["parts"]}
 
 
-@pytest.mark.parametrize("kind", EVIDENCE)
+@pytest.mark.parametrize("kind", KINDS)
 def test_version_1_keeps_opening(kind):
     path = SAMPLES / f"certificate-v1-{kind}.json"
     assert json.loads(path.read_text())["evidence"]["kind"] == kind
@@ -141,7 +142,7 @@ def test_a_false_certificate_is_refused_without_asserts_too():
 
 def test_what_the_format_would_lose_is_not_written():
     model = load(TypedCell(CELL[1]), Options())
-    specification = replace(model.specification(), language=replace(DYCK1, name="semi-dyck1"))
+    specification = replace(model.specification(), classes=("invalid", "valid", "incomplete"))
     with pytest.raises(InputError, match="cannot hold this specification"):
         certify(model.network, specification, REAL, Unknown(0, ""), model.options)
 

@@ -1,0 +1,73 @@
+"""The claims about a network that is not one ReLU cell: a failure, a bound, and all lengths."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from formal.arithmetic import REAL
+from formal.deadline import Deadline
+from formal.networks.kernel.enumeration import Enumeration
+from formal.networks.kernel.plans import Plan
+from formal.networks.kernel.sweep import EVERY_LENGTH
+from formal.networks.kernel.witness import Judge
+from formal.words import Word
+from proofs.certificate.evidence import Invariant
+from proofs.certificate.networks import blocks
+from proofs.certificate.networks.gates import Gates, gates_of
+from proofs.certificate.networks.pruning import one_cell, pruned
+from proofs.certificate.networks.regions import check_invariant
+from proofs.certificate.parsing import Certificate
+from proofs.certificate.results import Invalid, Unchecked, require
+
+_ALWAYS_WALKED = 200
+_TOKENS_A_SECOND = 10**6
+
+
+def pruned_cell(certificate: Certificate, deadline: Deadline) -> Certificate:
+    """The same claims, about the one cell that the certificate's pruning leaves."""
+    network, specification = one_cell(_gates(certificate, deadline), certificate.specification)
+    return replace(certificate, network=network, specification=specification)
+
+
+def failure(certificate: Certificate, word: Word, deadline: Deadline) -> str:
+    specification = certificate.specification
+    expected = specification.expected(specification.language.machine.run(word, deadline))
+    if expected is None:
+        raise Invalid("the machine is dead at its last token, where nothing is asked of the network")
+
+    def is_wrong(said: tuple[bool | None, ...]) -> bool:
+        require(said != expected, "the network is not wrong at its last token")
+        return any(signal is (not right) for signal, right in zip(said, expected, strict=True))
+
+    if certificate.arithmetic == REAL and word.length > _ALWAYS_WALKED:
+        with suppress(Unchecked):
+            if is_wrong(blocks.said(_gates(certificate, deadline), specification, word, deadline)):
+                return "the network is wrong at its last token, evaluated block by block"
+    if word.length > _TOKENS_A_SECOND * deadline.remaining:
+        raise Unchecked("its blocks cannot be skipped, and it is too long to walk within the time limit")
+    if not is_wrong(Judge(certificate.network, specification, certificate.arithmetic).signals(word, deadline)):
+        raise Unchecked("an output at its last token is too close to the readout's edge to tell its side")
+    return f"the network is wrong at its last token, {_rigour(certificate)}"
+
+
+def correctness(certificate: Certificate, deadline: Deadline) -> str:
+    evidence, specification = certificate.network_evidence, certificate.specification
+    if isinstance(evidence, Invariant):
+        check_invariant(_gates(certificate, deadline), evidence, specification, deadline)
+        return "the first token leads into the regions, each token keeps them, and the readout is right in all"
+    if not isinstance(evidence, Plan | Enumeration):
+        raise Unchecked("the certificate gives no evidence for it")
+    length = evidence.proved_length(certificate.network, specification, certificate.arithmetic, deadline)
+    wanted = min(EVERY_LENGTH, certificate.bound or EVERY_LENGTH)
+    require(length >= wanted, f"the evidence shows it only up to length {length:,}")
+    sets = "sets that hold all states" if isinstance(evidence, Plan) else "all distinct states"
+    return f"{sets} at each length were computed again and are right, {_rigour(certificate)}"
+
+
+def _gates(certificate: Certificate, deadline: Deadline) -> Gates:
+    require(certificate.arithmetic == REAL, "pruning and invariants are about real arithmetic, not a float format")
+    gates = gates_of(certificate.network, certificate.specification, deadline)
+    return pruned(gates, certificate.pruning, deadline) if certificate.pruning else gates
+
+
+def _rigour(certificate: Certificate) -> str:
+    return "in rigorous arithmetic" if certificate.arithmetic == REAL else "for any rounding within the error model"

@@ -1,0 +1,118 @@
+"""A ReLU network over the reals as one row of gates, derived from a certificate's weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+
+from formal.deadline import Deadline
+from formal.network import Network, Tensor
+from formal.specification import Specification
+from proofs.certificate.results import Unchecked
+
+MAX_UNITS = 600
+
+Array = Any
+"""A NumPy array of FLINT's rationals."""
+
+
+def zeros(*shape: int) -> Array:
+    return np.full(shape, fmpq(0), dtype=object)
+
+
+def rationals(tensor: Tensor) -> Array:
+    return np.array([fmpq(*x.as_integer_ratio()) for x in tensor.flat], dtype=object).reshape(tensor.shape)
+
+
+@dataclass(frozen=True)
+class Gates:
+    """On a letter, x[i] becomes max(0, drives[letter][i] + before[i] . old x + now[i] . x), for i = 0, 1, ...
+
+    `now` is strictly lower triangular. The step on an end marker and an MLP head are further units, which
+    `before` does not read. A row of `outputs` is a bias, then a weight for each unit.
+    """
+
+    drives: dict[str, Array]
+    before: Array
+    now: Array
+    outputs: Array
+    start: Array
+
+
+def is_relu(network: Network) -> bool:
+    return all(x.kind == "relu" for x in network.layers) and all(x.activation == "relu" for x in network.hidden)
+
+
+def gates_of(network: Network, specification: Specification, deadline: Deadline) -> Gates:
+    reads_state, top = specification.readout == "zero", network.layers[-1].units
+    hidden = () if reads_state else network.hidden
+    recurrent = sum(layer.units for layer in network.layers)
+    end = recurrent * (1 + len(specification.lead_out))
+    units = end + sum(stage.affine.outputs for stage in hidden)
+    if not is_relu(network) or units > MAX_UNITS or (reads_state and specification.threshold and top > 1):
+        raise Unchecked(f"this evidence needs at most {MAX_UNITS} units, all ReLU, and a threshold only on one")
+    before, now, biases, start = zeros(units, units), zeros(units, units), zeros(units), zeros(units)
+    below = slice(0, 0)
+    for layer in network.layers:
+        own = slice(below.stop, below.stop + layer.units)
+        before[own, own] = rationals(layer.from_state.weight)
+        biases[own] = rationals(layer.from_input.bias) + rationals(layer.from_state.bias)
+        if below.stop:
+            now[own, below] = rationals(layer.from_input.weight)
+        if layer.h0 is not None:
+            start[own] = rationals(layer.h0)
+        below = own
+    for token in specification.lead_in:
+        old, drive = start.copy(), biases + _input(network, token, units, deadline)
+        for unit in range(recurrent):
+            deadline.check()
+            start[unit] = max(fmpq(0), drive[unit] + before[unit] @ old + now[unit] @ start)
+    for token in specification.lead_out:
+        state, copy = slice(recurrent), slice(recurrent, end)
+        now[copy, state], now[copy, copy] = before[state, state], now[state, state]
+        biases[copy] = biases[state] + _input(network, token, recurrent, deadline)
+    below = slice(end - top, end)
+    for stage in hidden:
+        own = slice(below.stop, below.stop + stage.affine.outputs)
+        now[own, below], biases[own], below = rationals(stage.affine.weight), rationals(stage.affine.bias), own
+    if reads_state or network.head is None:  # No unit is negative, so all are 0 exactly if their sum is.
+        bias, weight = [fmpq(*specification.threshold.as_integer_ratio())], zeros(1, top) - 1
+    else:
+        bias, weight = rationals(network.head.bias), rationals(network.head.weight)
+    drives = {x: biases + _input(network, token, units, deadline) for x, token in specification.inputs.items()}
+    return Gates(drives, before, now, np.column_stack([bias, zeros(len(bias), below.start), weight]), start)
+
+
+def _input(network: Network, token: int, units: int, deadline: Deadline) -> Array:
+    """What a token adds to the first layer, beyond its biases."""
+    deadline.check()
+    vector = rationals(np.array(network.encoding(token), dtype=object))
+    if network.projection:
+        vector = rationals(network.projection.weight) @ vector + rationals(network.projection.bias)
+    added = rationals(network.layers[0].from_input.weight) @ vector
+    return np.concatenate([added, zeros(units - len(added))])
+
+
+def signals(specification: Specification, outputs: Array, least: Callable[[Array], Any]) -> tuple[bool | None, ...]:
+    """Those that are the same on a whole set, of which `least` gives lower bounds, and None for the others.
+
+    A bound is a rational or a ball. A comparison of balls is true only if it holds for all their points.
+    """
+
+    def leads(one: int, other: int) -> bool:
+        lead = least(outputs[one] - outputs[other])
+        return bool(lead >= 0 if one < other else lead > 0)
+
+    def on_and_off(index: int) -> tuple[bool, bool]:
+        own, others = outputs[index], [other for other in range(len(outputs)) if other != index]
+        if specification.readout == "classes":
+            return all(leads(index, other) for other in others), any(leads(other, index) for other in others)
+        if (cutoff := specification.cutoff) is None:
+            return least(own) >= 0, least(-own) > 0
+        most = sum((arb(-least(own - outputs[other])).exp() for other in others), arb(1))  # 1 / probability
+        fewest = sum((arb(least(outputs[other] - own)).exp() for other in others), arb(1))
+        return most * cutoff.numerator < cutoff.denominator, fewest * cutoff.numerator >= cutoff.denominator
+
+    return tuple(True if on else False if off else None for on, off in map(on_and_off, range(len(outputs))))

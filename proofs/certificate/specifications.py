@@ -1,0 +1,68 @@
+"""A certificate's specification, with the whole machine if the language is not built in."""
+
+from typing import Any
+
+from formal.alphabet import are_tokens
+from formal.errors import InputError
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.definition import MAX_COUNTERS, MAX_LETTERS, MAX_STEP, MAX_TRANSITIONS
+from formal.languages.language import CounterLanguage
+from formal.languages.machine import CounterMachine, Transition
+from formal.network import Tensor
+from formal.specification import CLASSES, READOUTS, Alphabet, Specification
+from proofs.certificate.values import choice, count, fields, matrix, number, typed
+
+OWN_MACHINE = "machine"
+"""The name of every language that a certificate defines itself, so that none can pass for a built-in one."""
+
+GUARDS = {"zero": True, "positive": False, "any": None}
+
+
+def read_specification(value: Any) -> tuple[Specification, Tensor | None]:
+    """The specification, and the tokens' encoding if it has one."""
+    keys = "language readout threshold tokens start? end? classes? cutoff? predicts_start? encoding?"
+    named, readout, threshold, tokens, *markers, classes, cutoff, predicts, encoding = fields(
+        "specification", value, keys
+    )
+    language = _own(named) if isinstance(named, dict) else BUILT_IN[choice("language", named, BUILT_IN)]
+    start, end = (None if marker is None else typed("a marker", marker, str) for marker in markers)
+    alphabet = Alphabet(typed("tokens", tokens, str), start, end, language.machine.alphabet)
+    choice("readout", readout, READOUTS)
+    if (threshold := number("threshold", threshold)) and readout != "zero":
+        raise InputError("only the readout zero has a threshold")
+    if (classes is None) == (readout == "classes"):
+        raise InputError("the readout classes has the key classes, and no other has")
+    classes = (
+        CLASSES if classes is None else tuple(choice("a class", x, CLASSES) for x in typed("classes", classes, list))
+    )
+    cutoff = None if cutoff is None else number("cutoff", cutoff)
+    predicts = predicts is None or typed("predicts_start", predicts, bool)
+    encoding = None if encoding is None else matrix("encoding", encoding)
+    return Specification(language, readout, threshold, alphabet, classes, cutoff, predicts), encoding
+
+
+def _own(value: Any) -> CounterLanguage:
+    keys = "alphabet counters initial accepting transitions"
+    letters, counters, initial, accepting, listed = fields("language", value, keys)
+    if not are_tokens(typed("the machine's alphabet", letters, str)):
+        raise InputError("the machine's alphabet must be distinct visible characters")
+    counters, listed = count("counters", counters), typed("transitions", listed, list)
+    if len(letters) > MAX_LETTERS or counters > MAX_COUNTERS or len(listed) > MAX_TRANSITIONS:
+        raise InputError(
+            f"a machine has at most {MAX_LETTERS} letters, {MAX_COUNTERS} counters and {MAX_TRANSITIONS} transitions"
+        )
+    accepting = frozenset(typed("a state", state, str) for state in typed("accepting", accepting, list))
+    machine = CounterMachine(
+        letters, counters, typed("initial", initial, str), accepting, tuple(map(_transition, listed))
+    )
+    return CounterLanguage(OWN_MACHINE, "its own machine", machine)
+
+
+def _transition(value: Any) -> Transition:
+    *names, guard, update = fields("a transition", value, "from read to if add")
+    source, letter, target = (typed("a transition's state or letter", name, str) for name in names)
+    steps = [number("add", step) for step in typed("add", update, list)]
+    if any(step.denominator != 1 or abs(step) > MAX_STEP for step in steps):
+        raise InputError(f"a transition adds whole numbers from -{MAX_STEP} to {MAX_STEP}")
+    tests = tuple(GUARDS[choice("a transition's test", test, GUARDS)] for test in typed("if", guard, list))
+    return Transition(source, letter, tests, tuple(map(int, steps)), target)
