@@ -2,8 +2,8 @@
 
 python -m benchmarks.training [cpu|cuda]
 
-sinc runs all 30 epochs with validation. A peer runs a share of one epoch, without validation, and its time
-is scaled up. Each measurement has a process of its own, pinned to its cores.
+sinc runs all 30 epochs. A peer runs one epoch or a share of one, without validation, and its time is scaled
+up. Each measurement has a process of its own, pinned to its cores.
 """
 
 import multiprocessing
@@ -33,9 +33,11 @@ def examples(split: str, count: int | None = None) -> Examples:
     return Examples.of(strings[:: len(strings) // (count or len(strings))], Specification(DYCK1, "open"))
 
 
-def fused(models: int, device: str, threads: int, repeats: int = 3) -> tuple[float, float]:
+def fused(
+    models: int, device: str, threads: int, repeats: int = 3, validation: int | None = None
+) -> tuple[float, float]:
     """Seconds a model, and the process's peak memory in MiB."""
-    data, times = (examples("train"), examples("validation")), []
+    data, times = (examples("train"), examples("validation", validation)), []
     for _ in range(repeats):
         began = perf_counter()
         train(RECIPE, range(models), data, device, threads)
@@ -97,10 +99,9 @@ def on_cores(cores: int, measure, *arguments):
 def on_the_cpu() -> None:
     from neural.training.fused._kernel import instruction_sets
 
-    ours = on_cores(1, fused, MODELS, "cpu", 1)[0]
-    print(
-        f"| On one core | Seconds a model | Ratio |\n|---|---|---|\n| sinc, {instruction_sets()[0]} | {ours:.3g} | 1 |"
-    )
+    ours, whole = (on_cores(1, fused, MODELS, "cpu", 1, 3, validation)[0] for validation in (1, None))
+    print(f"sinc ({instruction_sets()[0]}), seconds a model: {ours:.3g}, and {whole:.3g} with validation\n")
+    print("| On one core | Seconds a model | Over sinc | Over sinc with validation |\n|---|---|---|---|")
     peers = {
         "JAX, gradient by hand": (in_jax, "by hand"),
         "JAX, autodiff": (in_jax, "autodiff"),
@@ -109,8 +110,8 @@ def on_the_cpu() -> None:
     }
     for name, peer in peers.items():
         seconds = on_cores(1, *peer)
-        print(f"| {name} | {seconds:,.4g} | {seconds / ours:,.0f} |", flush=True)
-    print(f"\nTwo cores over one: {ours / on_cores(2, fused, MODELS, 'cpu', 2)[0]:.2f}", flush=True)
+        print(f"| {name} | {seconds:,.4g} | {seconds / ours:,.1f} | {seconds / whole:,.1f} |", flush=True)
+    print(f"\nTwo cores over one: {whole / on_cores(2, fused, MODELS, 'cpu', 2)[0]:.2f}", flush=True)
     seconds, memory = on_cores(2, fused, MANY, "cpu", 2, 1)
     print(f"{MANY:,} models on two cores: {seconds * MANY:.0f} s, and {memory:.0f} MiB at the peak")
 

@@ -1,6 +1,7 @@
 """The Triton kernels. A program is one warp and one cohort, with a model in each lane and all loops inside.
 
-They compute what lanes.h does, on the arrays of layout.py.
+They compute what lanes.h does, on the arrays of layout.py. The state depends on three numbers only, a, b and U,
+so its derivatives are carried forward beside it: there is no backward pass, and nothing leaves the registers.
 """
 
 import triton

@@ -8,9 +8,11 @@
 #include <Python.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define COHORT 32
+#define CACHE_LINE 64
 #define BETA1 0.9
 #define BETA2 0.999
 #define EPSILON 1e-8f
@@ -30,6 +32,7 @@ typedef struct {
 
 typedef struct {
     float *state; /* The weights and Adam's two moments: [3][WEIGHTS][COHORT]. */
+    void *scratch; /* Zeros: 4 * COHORT floats for each step of the longest string, and one more. */
     const Bits *strings;
     const Class *classes;
     const int32_t *pool, *slots;
@@ -46,6 +49,8 @@ typedef struct {
     Py_ssize_t count, width;
     int squared;
 } Validation;
+
+static inline int steps_in(int word, int length) { return length - 32 * word < 32 ? length - 32 * word : 32; }
 
 /* Each lane's string at this step, as order.py defines it. Returns their length. */
 static inline int choose(const Epoch *epoch, Py_ssize_t step, const Bits **strings) {
@@ -129,10 +134,13 @@ static PyObject *train(PyObject *module, PyObject *arguments) {
         return NULL;
     epoch.state = given[0].buf, epoch.strings = given[1].buf, epoch.classes = given[2].buf;
     epoch.pool = given[3].buf, epoch.slots = given[4].buf, epoch.count = given[4].len / sizeof(int32_t);
-    const Kernel *kernel = kernel_named(name);
+    char *memory = calloc(32 * epoch.width + 2, 4 * COHORT * sizeof(float));
+    epoch.scratch = memory + -(uintptr_t)memory % CACHE_LINE;
+    const Kernel *kernel = memory ? kernel_named(name) : (void *)PyErr_NoMemory();
     Py_BEGIN_ALLOW_THREADS
     if (kernel) FLUSHING(kernel->train(&epoch));
     Py_END_ALLOW_THREADS
+    free(memory);
     return finish(kernel, given, 5);
 }
 

@@ -8,6 +8,8 @@
 #define ints NAMED(ints)
 #define words NAMED(words)
 #define INLINE TARGET static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 4")
+#define ROUNDER (0x1.8p23f + 127)
 #define BLOCKS (COHORT / LANES)
 #define ALL(x) ((floats){0} + (x))
 #define WHERE(mask, x) ((floats)((mask) & (ints)(x)))
@@ -16,15 +18,15 @@ typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alia
 typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef uint32_t words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
-/* 2^x for |x| <= 60, within 2e-7 of its value. Adding 1.5 * 2^23 rounds x into the low bits. */
-INLINE floats NAMED(power)(floats x) {
-    floats shifted = x + 0x1.8p23f, r = x - (shifted - 0x1.8p23f);
+/* plus + 2^x for |x| <= 60, within 2e-7 of its value. Adding ROUNDER leaves x's biased exponent in the low bits. */
+INLINE floats NAMED(power)(floats x, float plus) {
+    floats shifted = x + ROUNDER, r = x - (shifted - ROUNDER);
     floats p = (((1.3264733e-3f * r + 9.6715126e-3f) * r + 5.5507337e-2f) * r + 0.24022242f) * r + 0.69314698f;
-    return (floats)((words)(p * r + 1.0f) + ((words)shifted << 23));
+    return (p * r + 1.0f) * (floats)((words)shifted << 23) + plus;
 }
 
 /* The sigmoid of z, from x = -z log2(e). */
-INLINE floats NAMED(sigmoid)(floats x) { return 1.0f / (1.0f + NAMED(power)(MAX(MIN(x, ALL(60.0f)), ALL(-60.0f)))); }
+INLINE floats NAMED(sigmoid)(floats x) { return 1.0f / NAMED(power)(MAX(MIN(x, ALL(60.0f)), ALL(-60.0f)), 1.0f); }
 
 /* One output's loss, from x = log2(e) times the logit, signed so that it is negative on the right side. */
 INLINE floats NAMED(loss)(floats x, const int squared) {
@@ -33,73 +35,73 @@ INLINE floats NAMED(loss)(floats x, const int squared) {
         return error * error;
     }
     /* log(1 + e) = 2 atanh(s), which keeps its precision as e goes to 0. */
-    floats e = NAMED(power)(MAX(MIN(x, -x), ALL(-60.0f))), s = e / (2.0f + e), t = s * s;
+    floats e = NAMED(power)(MAX(MIN(x, -x), ALL(-60.0f)), -0.0f), s = e / (2.0f + e), t = s * s;
     floats series = (((0.28011983f * t + 0.28001806f) * t + 0.40021527f) * t + 0.66666416f) * t + 2.0f;
     return MAX(x, ALL(0.0f)) * (1 / LOG2E) + s * series;
 }
 
-/* The gradient of one string's summed loss, less the constant factor of the squared error's.
- *
- * The state depends on three numbers only, a, b and U, so its derivatives are carried forward beside it, and
- * one pass does the work of a forward and a backward one.
- */
-INLINE void NAMED(gradient)(floats (*weights)[BLOCKS], const Bits *const *strings, int length, const int squared,
-                            floats (*gradient)[BLOCKS]) {
-    floats states[32][BLOCKS], by_a[32][BLOCKS], by_b[32][BLOCKS], by_U[32][BLOCKS];
-    uint32_t closers[COHORT], labels[COHORT];
-    memset(gradient, 0, WEIGHTS * COHORT * sizeof(float));
+/* The derivative of one output's loss by its logit, less the squared error's factor of 2. */
+INLINE floats NAMED(slope)(floats x, floats target, const int squared) {
+    const floats y = NAMED(sigmoid)(x);
+    return squared ? (y - target) * (y - y * y) : y - target;
+}
+
+/* What the forward pass leaves for the backward one, at each step. */
+typedef struct {
+    floats h[BLOCKS], slopes[2][BLOCKS];
+    ints closes[BLOCKS];
+} NAMED(Step);
+
+/* Fills steps[1] to steps[length]. */
+INLINE void NAMED(forward)(floats (*weights)[BLOCKS], const Bits *const *strings, int length, const int squared,
+                           NAMED(Step) * steps) {
+    floats h[BLOCKS] = {{0}}, a[BLOCKS], a_xor_b[BLOCKS], U[BLOCKS], head[4][BLOCKS];
+    UNROLLED for (int block = 0; block < BLOCKS; block++) {
+        const floats bias = weights[BIAS_IH][block] + weights[BIAS_HH][block];
+        a[block] = weights[OPENER][block] + bias, U[block] = weights[RECURRENT][block];
+        a_xor_b[block] = (floats)((ints)a[block] ^ (ints)(weights[CLOSER][block] + bias));
+        for (int each = 0; each < 4; each++) head[each][block] = weights[HEAD + each][block] * -LOG2E;
+    }
     for (int word = 0; 32 * word < length; word++) {
-        const int steps = length - 32 * word < 32 ? length - 32 * word : 32;
-        for (int lane = 0; lane < COHORT; lane++) {
-            closers[lane] = strings[lane][word].closers;
-            labels[lane] = strings[lane][word].labels;
-        }
-        for (int block = 0; block < BLOCKS; block++) {
-            const floats bias = weights[BIAS_IH][block] + weights[BIAS_HH][block], U = weights[RECURRENT][block];
-            const floats a = weights[OPENER][block] + bias, b = weights[CLOSER][block] + bias;
-            floats h = {0}, h_a = {0}, h_b = {0}, h_U = {0};
-            if (word) h = states[31][block], h_a = by_a[31][block], h_b = by_b[31][block], h_U = by_U[31][block];
-            words tokens = ((words *)closers)[block];
-            for (int step = 0; step < steps; step++, tokens <<= 1) {
-                ints closes = (ints)tokens >> 31;
-                floats sum = U * h + (floats)((ints)a ^ (closes & ((ints)a ^ (ints)b)));
-                ints on = sum > 0;
-                by_a[step][block] = h_a = WHERE(on, U * h_a + WHERE(~closes, ALL(1.0f)));
-                by_b[step][block] = h_b = WHERE(on, U * h_b + WHERE(closes, ALL(1.0f)));
-                by_U[step][block] = h_U = WHERE(on, U * h_U + h);
-                states[step][block] = h = MAX(sum, ALL(0.0f));
+        NAMED(Step) *const first = steps + 1 + 32 * word, *const end = first + steps_in(word, length);
+        uint32_t closers[COHORT], labels[COHORT];
+        for (int lane = 0; lane < COHORT; lane++)
+            closers[lane] = strings[lane][word].closers, labels[lane] = strings[lane][word].labels;
+        words tokens[BLOCKS], targets[BLOCKS];
+        memcpy(tokens, closers, sizeof tokens), memcpy(targets, labels, sizeof targets);
+        for (NAMED(Step) *step = first; step < end; step++)
+            UNROLLED for (int block = 0; block < BLOCKS; block++) {
+                const ints closes = step->closes[block] = (ints)tokens[block] >> 31;
+                const floats drive = (floats)((ints)a[block] ^ (closes & (ints)a_xor_b[block]));
+                step->h[block] = h[block] = MAX(U[block] * h[block] + drive, ALL(0.0f));
+                tokens[block] += tokens[block];
             }
-        }
-        /* Each stage is a loop of its own: short independent rounds keep the pipelines full. */
-        floats outputs[2][32][BLOCKS];
-        for (int output = 0; output < 2; output++)
-            for (int block = 0; block < BLOCKS; block++) {
-                const floats slope = weights[HEAD + output][block] * -LOG2E;
-                const floats offset = weights[HEAD_BIAS + output][block] * -LOG2E;
-                for (int step = 0; step < steps; step++)
-                    outputs[output][step][block] = slope * states[step][block] + offset;
+        /* The sigmoids wait for no earlier step, so a loop of their own keeps the pipelines full. */
+        for (NAMED(Step) *step = first; step < end; step++)
+            UNROLLED for (int block = 0; block < BLOCKS; block++) {
+                const floats state = step->h[block], target = WHERE((ints)targets[block] >> 31, ALL(1.0f));
+                step->slopes[0][block] = NAMED(slope)(head[0][block] * state + head[2][block], ALL(1.0f), squared);
+                step->slopes[1][block] = NAMED(slope)(head[1][block] * state + head[3][block], target, squared);
+                targets[block] += targets[block];
             }
-        for (int output = 0; output < 2; output++)
-            for (int step = 0; step < steps; step++)
-                for (int block = 0; block < BLOCKS; block++)
-                    outputs[output][step][block] = NAMED(sigmoid)(outputs[output][step][block]);
-        for (int block = 0; block < BLOCKS; block++) {
-            floats g[WEIGHTS] = {{0}};
-            words targets = ((words *)labels)[block];
-            for (int step = 0; step < steps; step++, targets <<= 1) {
-                floats h = states[step][block], first = outputs[0][step][block], second = outputs[1][step][block];
-                floats d0 = first - 1.0f, d1 = second - WHERE((ints)targets >> 31, ALL(1.0f));
-                if (squared) d0 *= first * (1.0f - first), d1 *= second * (1.0f - second);
-                floats d = d0 * weights[HEAD][block] + d1 * weights[HEAD + 1][block];
-                g[OPENER] += d * by_a[step][block];
-                g[CLOSER] += d * by_b[step][block];
-                g[RECURRENT] += d * by_U[step][block];
-                g[HEAD] += d0 * h, g[HEAD + 1] += d1 * h;
-                g[HEAD_BIAS] += d0, g[HEAD_BIAS + 1] += d1;
-            }
-            g[BIAS_IH] = g[BIAS_HH] = g[OPENER] + g[CLOSER];
-            for (int each = 0; each < WEIGHTS; each++) gradient[each][block] += g[each];
+    }
+}
+
+/* The gradient of the string's summed loss. */
+INLINE void NAMED(backward)(floats (*weights)[BLOCKS], const NAMED(Step) * steps, int length,
+                            floats (*gradient)[BLOCKS]) {
+    for (int block = 0; block < BLOCKS; block++) {
+        floats g[WEIGHTS] = {{0}}, d = {0};
+        for (const NAMED(Step) *step = steps + length; step > steps; step--) {
+            floats h = step->h[block], d0 = step->slopes[0][block], d1 = step->slopes[1][block];
+            d = WHERE(h > 0, d0 * weights[HEAD][block] + d1 * weights[HEAD + 1][block] + d * weights[RECURRENT][block]);
+            g[OPENER] += WHERE(~step->closes[block], d), g[CLOSER] += WHERE(step->closes[block], d);
+            g[RECURRENT] += d * step[-1].h[block];
+            g[HEAD] += d0 * h, g[HEAD + 1] += d1 * h;
+            g[HEAD_BIAS] += d0, g[HEAD_BIAS + 1] += d1;
         }
+        g[BIAS_IH] = g[BIAS_HH] = g[OPENER] + g[CLOSER];
+        for (int each = 0; each < WEIGHTS; each++) gradient[each][block] = g[each];
     }
 }
 
@@ -110,7 +112,8 @@ INLINE void NAMED(train_with)(const Epoch *epoch, const int squared) {
     for (Py_ssize_t step = 0; step < epoch->count; step++) {
         const Bits *strings[COHORT];
         const int length = choose(epoch, step, strings);
-        NAMED(gradient)(weights, strings, length, squared, gradient);
+        NAMED(forward)(weights, strings, length, squared, epoch->scratch);
+        NAMED(backward)(weights, epoch->scratch, length, gradient);
         decay1 = decay1 < 1e-30 ? 0 : decay1 * BETA1;
         decay2 = decay2 < 1e-30 ? 0 : decay2 * BETA2;
         const float scale = (squared ? 1.0f : 0.5f) / length;
@@ -142,7 +145,7 @@ INLINE void NAMED(validate_with)(const Validation *validation, const int squared
         const int length = validation->lengths[string];
         floats h[BLOCKS] = {{0}}, total[BLOCKS] = {{0}}, logits[32][2][BLOCKS];
         for (int word = 0; 32 * word < length; word++) {
-            const int steps = length - 32 * word < 32 ? length - 32 * word : 32;
+            const int steps = steps_in(word, length);
             Bits bits = validation->strings[string * validation->width + word];
             for (int step = 0; step < steps; step++, bits.closers <<= 1, bits.labels <<= 1)
                 for (int block = 0; block < BLOCKS; block++) {
