@@ -9,9 +9,9 @@ demo: $(READY)
 	$(BIN)/sinc verify examples/counter.json
 	$(BIN)/sinc verify examples/trained.pt --activation relu --language dyck1; test $$? -eq 10
 
-# -ra names what was skipped, such as the Coq tests where Coq is missing.
+# The tests' arrays are tiny, so each process gets one thread. -ra names what was skipped, such as the Coq tests.
 test: $(READY)
-	$(BIN)/python -m pytest -q -ra
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -ra -n auto --maxprocesses 8 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -23,9 +23,13 @@ proofs:
 	$(PYTHON) -m proofs.coq.check
 
 bench: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.one_cell
+	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.networks
 
-$(READY): pyproject.toml constraints.txt
+# Installing compiles the kernels.
+$(READY): pyproject.toml constraints.txt setup.py $(wildcard neural/training/*/*.[ch])
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'sinc needs Python 3.11 or later: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
