@@ -1,15 +1,16 @@
 """Many failures, shortest first and unlike each other, to train on."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
-from formal.arithmetic import Arithmetic
+from formal.arithmetic import REAL, Arithmetic
 from formal.deadline import Deadline
 from formal.network import Network
 from formal.networks.kernel.cells import Indices
-from formal.networks.kernel.counting import ranks
+from formal.networks.kernel.counting import Flags, ranks
+from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.kernel.witness import Judge
 from formal.networks.ledger import Ledger, Task
 from formal.networks.search.lattice import levels
@@ -18,10 +19,12 @@ from formal.networks.search.stepper import StepperFactory
 from formal.specification import Specification
 from formal.words import Word
 
-_LATTICE_REACH = 400
-_LONGEST = 10**5
+_LATTICE_REACH = 600
+_STEPPING_REACH = 20_000
 _SPREAD = 4
+_DROUGHT = 6
 _DOUBTS = 8
+_ENDINGS = 8
 
 
 def failures(
@@ -33,43 +36,71 @@ def failures(
     stepper: StepperFactory | None = None,
     count: int = 100,
 ) -> Iterator[Word]:
-    """Up to `count` confirmed failures, of which none extends another. `first` is one, and no shorter is listed.
+    """Up to `count` distinct strings that are confirmed to fail at their end, beginning with `first`.
 
     The list ends early if the search runs dry, and raises `OutOfTime` at the deadline.
     """
     yield first
-    if count == 1 or first.length > _LONGEST:
-        return
-    task = Task(network, specification, arithmetic, deadline)
-    runner = Runner(Ledger(task), stepper)
-    yield from islice(_others(runner, Judge(network, specification, arithmetic), count, first), count - 1)
+    task, judge = Task(network, specification, arithmetic, deadline), Judge(network, specification, arithmetic)
+    if first.length <= _LATTICE_REACH:
+        others = _from_the_lattice(Runner(Ledger(task), stepper), judge, count, first)
+    else:
+        others = (word for word in _variants(first, specification, deadline) if _fails(task, judge, word))
+    yield from islice(others, count - 1)
 
 
-def _others(runner: Runner, judge: Judge, count: int, first: Word) -> Iterator[Word]:
-    """A string is dropped where it fails. Each length gives at most a share of the list."""
-    deadline, guide = runner.ledger.task.deadline, runner.letters(first)
-    width = max(32, min(count, 4096)) if first.length <= _LATTICE_REACH else 2
-    for links, batch in levels(runner, width, guide):
+def _from_the_lattice(runner: Runner, judge: Judge, count: int, first: Word) -> Iterator[Word]:
+    """Each length gives at most a share of the list. A failure is extended only once new ones have run out."""
+    latest, width = first.length, max(32, min(count, 4096, 40_000 // first.length))
+    for links, batch, fresh in levels(runner, width, runner.letters(first)):
         if len(links) < first.length:
             continue
-        listed = doubts = 0
-        for column in _varied(batch):
+        wrong, listed, doubts = batch.worst < 0, 0, 0
+        if (wrong & fresh).any():
+            latest, wrong = len(links), wrong & fresh
+        elif fresh.any() and len(links) < latest + _DROUGHT:
+            continue
+        for column in _varied(batch, wrong):
             word = runner.word(traced(links, column))
-            if len(links) == first.length and word.text() == first.text():
+            if word.length == first.length and word.text() == first.text():
                 continue
-            if judge.is_wrong(word, judge.signals(word, deadline)):
-                listed += 1
+            if confirmed := _fails(runner.ledger.task, judge, word):
                 yield word
-            else:
-                doubts += 1
+            listed, doubts = listed + confirmed, doubts + (not confirmed)
             if listed * _SPREAD >= count or doubts >= _DOUBTS:
                 break
 
 
-def _varied(batch: Batch) -> Indices:
-    """The columns that look wrong: the worst of each configuration, then the second worst of each, and so on."""
-    wrong = np.flatnonzero(batch.worst < 0)
-    groups = ranks(*batch.configurations[:, wrong])
-    order = np.lexsort((batch.worst[wrong], groups))
+def _varied(batch: Batch, wrong: Flags) -> Indices:
+    """The worst column of each configuration, then the second worst of each, and so on."""
+    columns = np.flatnonzero(wrong)
+    groups = ranks(*batch.configurations[:, columns])
+    order = np.lexsort((batch.worst[columns], groups))
     places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return wrong[order[np.argsort(places, kind="stable")]]
+    return columns[order[np.argsort(places, kind="stable")]]
+
+
+def _variants(first: Word, specification: Specification, deadline: Deadline) -> Iterator[Word]:
+    """For each greater length: `first` with its long blocks made longer, and with other endings."""
+    machine = specification.language.machine
+    long = [len(pattern) for pattern, times in first.blocks if times > _ENDINGS]
+    growth = sum(long) or first.length
+    for extra in range(1, first.length):
+        deadline.check()
+        words = []
+        # With one long block, another ending could spell the same string as a longer block.
+        for more in sorted({extra // growth, 0} if len(long) > 1 else {extra // growth}, reverse=True):
+            blocks = [(pattern, times + more * (times > _ENDINGS)) for pattern, times in first.blocks]
+            endings = islice(product(machine.alphabet, repeat=extra - more * growth), _ENDINGS)
+            words += [Word.of(*blocks, *Word.from_text("".join(ending)).blocks) for ending in endings]
+        distinct = {word.text() if word.length <= _STEPPING_REACH else word: word for word in words}
+        yield from (word for word in distinct.values() if specification.expected(machine.run(word, deadline)))
+
+
+def _fails(task: Task, judge: Judge, word: Word) -> bool:
+    if word.length > _STEPPING_REACH and task.arithmetic == REAL and is_piecewise_linear(task.network):
+        from formal.invariants.prove import said
+
+        signals = said(task.network, task.specification, word, task.deadline)
+        return signals is not None and judge.is_wrong(word, signals)
+    return judge.is_wrong(word, judge.signals(word, task.deadline))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from formal.networks.kernel.cells import Indices
-from formal.networks.kernel.counting import ranks
+from formal.networks.kernel.counting import Flags, ranks
 from formal.networks.ledger import Work
 from formal.networks.search.runner import Batch, Links, Runner, traced
 
@@ -21,7 +21,7 @@ def widening(runner: Runner) -> Work:
 
 def search(runner: Runner, width: int, longest: int) -> Work:
     ledger = runner.ledger
-    for links, batch in levels(runner, width):
+    for links, batch, _ in levels(runner, width):
         for column in runner.wrong(batch, len(links))[:1]:
             ledger.offer(runner.word(traced(links, column)), batch.worst[column])
         yield 3 * runner.cost(len(batch))
@@ -29,38 +29,32 @@ def search(runner: Runner, width: int, longest: int) -> Work:
             return
 
 
-def levels(runner: Runner, width: int, failure: Indices | None = None) -> Iterator[tuple[Links, Batch]]:
+def levels(runner: Runner, width: int, failure: Indices | None = None) -> Iterator[tuple[Links, Batch, Flags]]:
     """The strings tried at each length, from about `width` states for each configuration.
 
-    Given a `failure`, its prefixes are kept, and from its length on no string that looks wrong is extended.
+    The flags mark those with no shorter prefix that looks wrong. The prefixes of `failure` are always kept.
     """
     random, room = np.random.default_rng(width), runner.capacity // len(runner.table.letters)
-    batch, remembered, prefix = runner.start, 0, 0
+    batch, fresh, remembered = runner.start, np.ones(1, bool), 0
     links: Links = []
     while remembered < _REMEMBERED:
         parents, letters, _ = runner.table.successors(batch.configurations)
         if not len(parents):
             return
-        batch = runner.advance(batch[parents], letters)
+        batch, fresh = runner.advance(batch[parents], letters), fresh[parents]
         links.append((parents, letters))
-        yield links, batch
-        going = np.ones(len(batch), bool)
+        yield links, batch, fresh
+        fresh = fresh & (batch.worst >= 0)
+        kept = _extremes(batch, ranks(*batch.configurations, fresh.astype(np.int64)), width, room, random)
         if failure is not None and len(links) <= len(failure):
-            prefix = np.flatnonzero((parents == prefix) & (letters == failure[len(links) - 1]))[0]
-            going[prefix] = False
-        if failure is not None and len(links) >= len(failure):
-            going &= batch.worst >= 0
-        kept = np.flatnonzero(going)
-        kept = kept[_extremes(batch[kept], width, room, random)] if len(kept) else kept
-        if failure is not None and len(links) < len(failure):
-            kept, prefix = np.append(prefix, kept), 0
-        batch, remembered = batch[kept], remembered + len(kept)
+            prefix = np.flatnonzero((parents == 0) & (letters == failure[len(links) - 1]))
+            kept = np.append(prefix, kept[kept != prefix])
+        batch, fresh, remembered = batch[kept], fresh[kept], remembered + len(kept)
         links[-1] = parents[kept].astype(np.int32), letters[kept].astype(np.int16)
 
 
-def _extremes(batch: Batch, width: int, room: int, random: np.random.Generator) -> Indices:
+def _extremes(batch: Batch, groups: Indices, width: int, room: int, random: np.random.Generator) -> Indices:
     """In each group: the least margins, the ends along units and random directions, and a random share."""
-    groups = ranks(*batch.configurations)
     order = np.argsort(groups, kind="stable")
     groups, sizes = groups[order], np.bincount(groups)
     starts = sizes.cumsum() - sizes

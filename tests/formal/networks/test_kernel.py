@@ -1,0 +1,221 @@
+"""The enclosures against Arb and against fractions, at the scales where rounding bites."""
+
+import ast
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from flint import arb, ctx
+
+import formal.networks.kernel as kernel
+from formal.arithmetic import FLOAT16, FLOAT32, REAL
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.dyck import DYCK1
+from formal.network import Affine
+from formal.networks.kernel import elementary
+from formal.networks.kernel.counting import Table
+from formal.networks.kernel.enumeration import Enumeration
+from formal.networks.kernel.forms import Form, Forms
+from formal.networks.kernel.hulls import halves, hulls
+from formal.networks.kernel.plans import Plan
+from formal.networks.kernel.rounding import Overflow
+from formal.networks.kernel.witness import fails, signals
+from formal.specification import Specification
+from formal.words import Word
+from tests.formal.networks.brute import as_fractions
+from tests.formal.networks.samples import lstm_counter, relu_counter
+
+OPEN = Specification(DYCK1, "open")
+balls = np.frompyfunc(arb, 1, 1)
+
+
+@pytest.fixture(autouse=True)
+def precise():
+    with ctx.workprec(2000):
+        yield
+
+
+def test_tanh_is_within_a_third_of_its_stated_error():
+    random = np.random.default_rng(0)
+    knots = random.integers(-2600, 2600, 2000) / 128
+    x = np.concatenate([knots, knots + 1 / 256, random.normal(0, 3, 4000), 10.0 ** np.arange(-320, 300, 7), [-1e300]])
+    with ctx.workprec(120):
+        errors = [abs(arb(a).tanh() - b) for a, b in zip(x.tolist(), elementary.tanh(x).tolist(), strict=True)]
+    assert all(error < elementary.TANH_ERROR / 3 for error in errors)
+
+
+def test_exp_is_enclosed():
+    x = np.concatenate([np.random.default_rng(0).normal(0, 15, 1000), [0, -800, 800]])
+    low, high = elementary.exp_bounds(x, x)
+    assert all(a <= arb(b).exp() <= c for a, b, c in zip(low.tolist(), x.tolist(), high.tolist(), strict=True))
+    assert (high < low * (1 + 1e-8))[abs(x) < 10].all()
+
+
+def form_and_members(random, y, units=4):
+    """Widths from nothing to huge, round centres from tiny to huge. The members lie on the boundary."""
+    rank, columns = y.shape
+    centre = random.normal(size=(units, columns)) * 10.0 ** random.choice([-200, -9, -1, 0, 0, 1, 9], (units, columns))
+    scale = random.choice([0, 1e-17, 1e-9, 0.01, 0.3, 1, 30], columns)
+    generators = random.normal(size=(units, rank, columns)) * scale
+    radius = random.random((units, columns)) * scale * random.choice([0, 1], columns)
+    far = np.full_like(centre, 1e10)
+    form = Form(centre, generators, radius, -far, far).tightened()
+    noise = balls(radius) * random.choice([-1, 1], radius.shape).astype(object)
+    return form, balls(centre) + (balls(generators) * balls(y)).sum(axis=1) + noise
+
+
+def assert_holds(form, y, values):
+    # Arb's comparisons are true only where certain, and tanh of 1e9 is not certainly under 1.
+    assert not (values < balls(form.low)).any() and not (values > balls(form.high)).any()
+    assert (
+        abs(values - balls(form.centre) - (balls(form.generators) * balls(y)).sum(axis=1)) <= balls(form.radius)
+    ).all()
+
+
+@pytest.mark.parametrize("rank", [0, 1, 3])
+def test_every_operation_holds_its_exact_result(rank):
+    random, forms = np.random.default_rng(rank), Forms(REAL)
+    y = np.clip(random.normal(0, 1.5, (rank, 400)), -1, 1)
+    (a, x), (b, w), (c, z) = (form_and_members(random, y) for _ in range(3))
+    tanh = np.frompyfunc(arb.tanh, 1, 1)
+    stage = Affine(random.normal(size=(3, 4)), random.normal(size=3))
+    assert_holds(forms.add(a, b), y, x + w)
+    assert_holds(forms.multiply(a, b), y, x * w)
+    assert_holds(forms.mix(c, a, b), y, z * x + (1 - z) * w)
+    assert_holds(forms.relu(a), y, (x + abs(x)) / 2)
+    assert_holds(forms.tanh(a), y, tanh(x))
+    assert_holds(forms.sigmoid(a), y, (1 + tanh(x / 2)) / 2)
+    assert_holds(forms.affine(forms.prepare(stage, 5), a), y, balls(stage.weight) @ x + balls(stage.bias)[:, None])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hulls_and_halves_hold_their_members_exactly(seed):
+    random = np.random.default_rng(seed)
+    members, points = form_and_members(random, random.choice([-1.0, 1.0], (2, 120)))
+    starts = np.unique([0, *random.integers(120, size=70)])
+    owners = np.searchsorted(starts, np.arange(120), side="right") - 1
+    hull = hulls(members, starts, 1, 0.5 ** random.integers(12, size=4))
+
+    def holds(form, column):
+        """Whether some y in [-1, 1] suits every unit."""
+        least, most, k = arb(-1), arb(1), owners[column]
+        for x, c, g, r in zip(
+            points[:, column], form.centre[:, k], form.generators[:, 0, k], form.radius[:, k], strict=True
+        ):
+            if g:
+                ends = sorted([(x - c - r) / g, (x - c + r) / g])
+                least, most = max(least, ends[0]), min(most, ends[1])
+            elif abs(x - c) > r:
+                return False
+        return least <= most
+
+    first, second = halves(hull)
+    assert all(holds(hull, k) and (holds(first, k) or holds(second, k)) for k in range(120))
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, 1e200])
+def test_a_weight_out_of_range_is_never_safe(value):
+    with pytest.raises(Overflow):
+        Forms(REAL).constant(np.array([[value]]))
+
+
+@pytest.mark.parametrize(("arithmetic", "length"), [(REAL, 30), (FLOAT32, 13), (FLOAT16, 2)])
+def test_a_bound_ends_where_an_unread_unit_overflows(arithmetic, length):
+    counter = relu_counter(1, -1, 1, 0.5)
+    layer = counter.layers[0]
+    exploding = replace(layer, from_state=Affine(np.diag([1.0, 1024]), np.array([0, 1.0])))
+    plan = Plan(0, np.zeros(2, int), (np.zeros(1, int),) * 40, (np.zeros(0, int),) * 40)
+    assert plan.proved_length(counter, OPEN, REAL) == 41
+    assert plan.proved_length(replace(counter, layers=(exploding,)), OPEN, arithmetic) == length
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_table_is_the_machine(name):
+    specification = Specification(BUILT_IN[name], "classes")
+    table, machine, random = Table(specification), specification.language.machine, np.random.default_rng(0)
+    columns, configurations = table.start().repeat(200, axis=1), [machine.start] * 200
+    for _ in range(8):
+        letters = random.integers(len(machine.alphabet), size=200)
+        columns = table.step(columns, letters)
+        configurations = [machine.step(c, machine.alphabet[k]) for c, k in zip(configurations, letters, strict=True)]
+        assert table.expected(columns).T.tolist() == [list(specification.expected(c)) for c in configurations]
+        assert columns[1:].T.tolist() == [list(c.counters) if c else [0] * machine.counters for c in configurations]
+
+
+def test_an_exact_tie_is_on_and_needs_rationals():
+    tenth = Fraction(1, 10)
+    counter = relu_counter(1, -1, 1, 0.5)
+    layer = replace(counter.layers[0], from_input=Affine(np.array([[tenth, -tenth], [0, 0]]), np.zeros(2)))
+    head = Affine(as_fractions(counter.head.weight), np.array([0, -3 * tenth]))
+    network = replace(counter, layers=(layer,), head=head)
+    assert signals(network, OPEN, REAL, Word.from_text("(((()")) == (True, True)
+    assert signals(network, OPEN, REAL, Word.from_text("((()")) == (True, False)
+
+
+def test_a_saturated_gate_is_not_rounded_to_one():
+    """After `()` the cell holds about -2.5e-131, and under this head a state of 0 would be on."""
+    network = replace(lstm_counter(300), head=Affine(np.array([[0.0], [1]]), np.array([1, 0.0])))
+    word = Word.from_text("()")
+    assert signals(network, OPEN, REAL, word) == (True, False)
+    assert signals(network, OPEN, FLOAT32, word) == (True, None)
+    assert not fails(network, OPEN, FLOAT32, word)
+
+
+def test_only_a_prefix_that_matters_can_fail():
+    network = relu_counter(1, 1, 1, -1)
+    assert [fails(network, OPEN, REAL, Word.from_text(text)) for text in ("", ")", "(", "()")] == [
+        False,
+        False,
+        False,
+        True,
+    ]
+
+
+def test_no_plan_proves_a_length_at_which_the_network_fails():
+    network, random = relu_counter(1, -1.125, 1, 0.5), np.random.default_rng(0)
+    assert fails(network, OPEN, REAL, Word.of(("(", 6), (")", 5)))
+    # Sets stop at the tie of length 9, which only enumeration passes.
+    merges, splits = ((np.zeros(1, int),) * 20, tuple(random.integers(99, size=(20, 1))))
+    assert {Plan(rank, np.array([0, 40]), merges, splits).proved_length(network, OPEN, REAL) for rank in (0, 9)} == {8}
+    assert Plan(0, np.zeros(3, int), merges, splits).proved_length(network, OPEN, REAL) == 0
+    assert Plan(0, np.zeros(2, int), (np.zeros(7, int),), splits[:1]).proved_length(network, OPEN, REAL) == 1
+    assert Enumeration(99, 2).proved_length(network, OPEN, REAL) == 10
+
+
+GOOD = {"rank": "1", "halvings": "0 3", "merges": ["0", "0 1"], "splits": ["", "1"]}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rank": 1.0},
+        {"rank": "-1"},
+        {"rank": ""},
+        {"halvings": "41"},
+        {"merges": "0"},
+        {"merges": ["0"]},
+        {"merges": ["0", "0  1"]},
+        {"merges": ["0", "9" * 30]},
+        {"splits": ["", ["1"]]},
+        {"extra": "1"},
+    ],
+)
+def test_a_malformed_plan_is_refused(change):
+    assert Plan.from_json(GOOD).to_json() == GOOD
+    with pytest.raises(ValueError, match=r"plan|expected"):
+        Plan.from_json(GOOD | change)
+
+
+@pytest.mark.parametrize("data", [None, {"length": "3"}, {"length": "3", "bits": "1"}, {"length": 3, "bits": "64"}])
+def test_a_malformed_enumeration_is_refused(data):
+    with pytest.raises(ValueError, match=r"enumeration|expected"):
+        Enumeration.from_json(data)
+
+
+def test_the_kernel_imports_no_heuristic():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in Path(kernel.__file__).parent.glob("*.py")]
+    modules = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    engines = {name for name in modules if name.startswith(("formal.networks", "formal.cell", "formal.invariants"))}
+    assert engines and all(name.startswith("formal.networks.kernel") for name in engines)
