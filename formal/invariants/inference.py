@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from formal.deadline import Deadline
 from formal.invariants.circuit import ONE, ZERO, Circuit, Form, Vector, negated, shifted
@@ -25,24 +25,26 @@ class Strategy(NamedTuple):
     """States are sorted by the machine's control state and zero tests, and by the following.
 
     `by_activity`: which units are positive. `memory`: so many last letters, and with any, how the machine died.
-    A polyhedron grows `delay` times before its moving facets are dropped, and may have so many `facets`.
-    With no delay it has only equalities and fixed limits, which is cheap in any dimension.
+    `fit`: a polyhedron's facets are fixed limits, or those moved up to its states, or its convex hull's.
+    It grows `delay` times before its moving facets are dropped, and may have so many `facets`.
     """
 
     by_activity: bool
     memory: int
-    delay: int | None
-    facets: int
+    fit: Literal["limits", "extents", "hull"]
+    delay: int = 0
+    facets: int = 100
 
 
 STRATEGIES = (
-    Strategy(by_activity=False, memory=0, delay=None, facets=60),
-    Strategy(by_activity=False, memory=0, delay=3, facets=16),
-    Strategy(by_activity=True, memory=0, delay=None, facets=60),
-    Strategy(by_activity=True, memory=0, delay=3, facets=60),
-    Strategy(by_activity=True, memory=1, delay=1, facets=60),
-    Strategy(by_activity=True, memory=1, delay=7, facets=100),
-    Strategy(by_activity=True, memory=2, delay=14, facets=100),
+    Strategy(False, 0, "limits"),
+    Strategy(False, 0, "hull", delay=3, facets=16),
+    Strategy(True, 0, "limits"),
+    Strategy(False, 0, "extents", delay=2, facets=30),
+    Strategy(True, 0, "extents", delay=2),
+    Strategy(True, 0, "hull", delay=3),
+    Strategy(True, 1, "extents", delay=4),
+    Strategy(True, 2, "hull", delay=12),
 )
 
 
@@ -84,14 +86,11 @@ class Inference:
                 self.deadline.check()
                 old = regions.get(place)
                 rays = [*old.cone.rays, *rays] if old else rays
-                flat = old is not None and len(echelon(rays)[0]) == old.cone.dimension
-                growths[place] += flat
-                if strategy.delay is None:
-                    new = Polyhedron.around(rays, limits)
-                elif old and flat and (widenings := growths[place] - strategy.delay) > 0:
-                    new = Polyhedron.around(rays, _candidates(old, limits, widenings <= _PATIENT_WIDENINGS))
+                if old and len(echelon(rays)[0]) == old.cone.dimension:
+                    growths[place] += 1
                 else:
-                    new = Polyhedron.hull(rays)
+                    old = None  # A polyhedron gains a dimension only so often, so that needs no widening.
+                new = _enclosure(rays, old, growths[place], limits, strategy)
                 if len(new.facets) > strategy.facets:
                     raise TooComplex
                 said = self._readout.said(partial(least, rays=new.cone.rays))
@@ -155,10 +154,18 @@ class Inference:
         return None
 
 
-def _candidates(old: Polyhedron, limits: list[Form], patient: bool) -> list[Form]:
-    """The old facets, the limits, and the old extent in each limit's direction."""
-    candidates = [*old.facets, *limits]
-    for form in limits if patient else ():
-        if (low := least(form, old.cone.rays)) is not None:
-            candidates.append(shifted(form, -low))
-    return candidates
+def _enclosure(
+    rays: list[Vector], old: Polyhedron | None, growths: int, limits: list[Form], strategy: Strategy
+) -> Polyhedron:
+    """Past the delay, it keeps only what the rays meet of the limits, and of the old facets and extents."""
+    if strategy.fit == "limits":
+        return Polyhedron.around(rays, limits)
+    if old and growths > strategy.delay:
+        extents = _extents(old.cone.rays, limits) if growths <= strategy.delay + _PATIENT_WIDENINGS else []
+        return Polyhedron.around(rays, [*old.facets, *limits, *extents])
+    return Polyhedron.hull(rays) if strategy.fit == "hull" else Polyhedron.around(rays, _extents(rays, limits))
+
+
+def _extents(rays: list[Vector], limits: list[Form]) -> list[Form]:
+    """Each limit, moved until it touches the rays."""
+    return [shifted(form, -low) for form in limits if (low := least(form, rays)) is not None]

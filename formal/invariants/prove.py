@@ -24,7 +24,7 @@ from formal.specification import Specification
 from formal.verdicts import Basis, Proved, Refuted, Verdict
 from formal.words import Word
 
-_MOVES = (50, 100, 500, 500, 1000, 2000, 20_000)
+_MOVES = (50, 100, 500, 100, 500, 1000, 2000, 20_000)
 """How many words are pumped after each strategy for an invariant."""
 
 _LONGEST_WALK = 2000

@@ -75,7 +75,7 @@ def _block(gates: Gates, state: _State, pattern: str, times: int, deadline: Dead
 
 def _skip(gates: Gates, state: _State, cycle: Cycle, most: int, deadline: Deadline) -> tuple[int, _State]:
     """The orbit stays in a subspace, whose coordinates are 1, a clock that counts cycles, and some units."""
-    clocked = np.insert(state.span, 1, fmpq(0), axis=0)
+    clocked = np.insert(state.span, 1, zeros(len(state.balls)), axis=0)
     spanning, rank = clocked, 0
     while (reduced := fmpq_mat(spanning.T.tolist()).rref())[1] > rank:
         if (rank := reduced[1]) > _MAX_RANK:

@@ -78,7 +78,7 @@ def gates_of(network: Network, specification: Specification, deadline: Deadline)
         own = slice(below.stop, below.stop + stage.affine.outputs)
         now[own, below], biases[own], below = rationals(stage.affine.weight), rationals(stage.affine.bias), own
     if reads_state or network.head is None:  # No unit is negative, so all are 0 exactly if their sum is.
-        bias, weight = [fmpq(*specification.threshold.as_integer_ratio())], zeros(1, top) - 1
+        bias, weight = zeros(1) + fmpq(*specification.threshold.as_integer_ratio()), zeros(1, top) - 1
     else:
         bias, weight = rationals(network.head.bias), rationals(network.head.weight)
     drives = {x: biases + _input(network, token, units, deadline) for x, token in specification.inputs.items()}

@@ -63,7 +63,7 @@ def test_the_inference_alone_proves_nothing_that_brute_force_refutes():
         circuit = prune(circuit_of(network, specification), NEVER).circuit
         inference = Inference(circuit, unit_grains(circuit), specification, NEVER)
         try:
-            found = inference.invariant(random.choice(STRATEGIES[:3]), [])
+            found = inference.invariant(random.choice(STRATEGIES[:5]), [])
         except TooComplex:
             continue
         failure = first_failure(network, specification, 62)
