@@ -17,6 +17,7 @@ Work = Iterator[float]
 """An engine. It yields the seconds that its last step should take: counted, not timed, so that runs repeat."""
 
 _FREE_DOUBTS = 6
+_FREE_DOUBTS_IN_FORMATS = 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Ledger:
     def demand(self, length: int) -> float:
         """The margin under which a string of this length is worth confirming. Rounding can hide a narrow failure."""
         margins = [margin for shortest, margin in self._doubts if shortest <= length]
-        return 2 * min(margins) if len(margins) >= _FREE_DOUBTS else 0.0
+        free = _FREE_DOUBTS_IN_FORMATS if self._basis.error_model else _FREE_DOUBTS
+        return 2 * min(margins) if len(margins) >= free else 0.0
 
     def offer(self, word: Word, margin: float) -> bool:
         """Whether `word` is confirmed as a failure that is shorter than any before."""

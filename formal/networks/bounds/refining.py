@@ -60,9 +60,9 @@ def _kinds(size: int) -> list[_Kind]:
     """Boxes are cheapest. A few generators follow the counters. With one for each unit, a set can turn freely."""
     kinds = [_Kind(0, 2.0)]
     if size <= _WIDEST_ZONOTOPE:
-        kinds.append(_Kind(min(_LOW_RANK, size), 8.0 if size <= 32 else 2.0))
+        kinds.append(_Kind(min(_LOW_RANK, size), 6.0 if size <= 32 else 1.0))
     if _LOW_RANK < size <= _WIDEST_ZONOTOPE:
-        kinds.append(_Kind(size, 0.5))
+        kinds.append(_Kind(size, 0.5 if size <= 32 else 0.2))
     return kinds
 
 

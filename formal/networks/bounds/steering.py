@@ -49,10 +49,9 @@ class Steering:
         if self._at(length):
             weights = self.weights(length, sets, groups, _SLOPE_IN_MERGING)
             return np.hstack([(sets.low * weights).T, (sets.high * weights).T])
-        squashed = self.gating == 0
-        features = np.hstack([sets.low.T, sets.high.T])
-        features[:, np.tile(squashed, 2)] = np.arcsinh(features[:, np.tile(squashed, 2)]) / 2
-        return features
+        middles, cells = (sets.low + sets.high) / 2, self.gating == 0
+        middles[cells] = np.arcsinh(middles[cells]) / 2
+        return middles.T.copy()
 
     def urgency(self, length: int, sets: Form, groups: Indices) -> Floats:
         """One over the distance that each set has left. The estimate is rough, so a group's spread is added."""

@@ -1,4 +1,4 @@
-"""One set around several.
+"""One set around several, two sets around one, and one set with fewer generators.
 
 For any point m and matrices U and V, x = m + U V (x - m) + (I - U V)(x - m). So the ranges of V (x - m) and of the
 last term give a zonotope around the members. m, U and V decide how tight it is, and never whether it is sound.
@@ -68,3 +68,11 @@ def _frames(vectors: Floats, noise: Floats, starts: Indices, rank: int, scales: 
     moments[:, diagonal, diagonal] += (noise[:, :, 0] * scales) ** 2 + TINY
     principal = np.linalg.eigh(np.add.reduceat(moments, starts))[1][:, :, -rank:]
     return principal / scales[:, None], principal.transpose(0, 2, 1) * scales
+
+
+def with_errors_as_generators(x: Form, most: int) -> Form:
+    """For one set. Each unit's radius becomes a generator, after the shortest ones past `most` have joined it."""
+    order = np.argsort(-np.abs(x.generators).sum(axis=(0, 2)), kind="stable")
+    radius = x.radius + np.abs(x.generators[:, order[most:]]).sum(axis=1) + slop(x.size, x.rank)
+    generators = np.concatenate([x.generators[:, order[:most]], np.diag(radius[:, 0])[:, :, None]], axis=1)
+    return Form(x.centre, generators, np.zeros_like(radius), x.low, x.high)

@@ -14,11 +14,11 @@ from formal.network import Network
 from formal.networks.kernel.cells import V
 from formal.networks.kernel.enumeration import pointwise
 from formal.networks.kernel.forms import Form
-from formal.networks.kernel.hulls import hulls
+from formal.networks.kernel.hulls import with_errors_as_generators
 from formal.networks.kernel.points import Balls, is_piecewise_linear
 from formal.networks.kernel.readouts import Numbers, Reader
 from formal.networks.kernel.rounding import Overflow
-from formal.networks.kernel.sweep import capacity, enclosing
+from formal.networks.kernel.sweep import enclosing
 from formal.networks.kernel.unrounded import MayRound
 from formal.specification import Specification
 from formal.words import Word
@@ -28,6 +28,7 @@ Said = tuple[bool | None, ...]
 
 _FIRST_BITS = 128
 _MOST_BITS = 2**15
+_GENERATOR_ENTRIES = 2**20
 
 
 class Judge:
@@ -58,9 +59,9 @@ class Judge:
 
     def _attempts(self, length: int) -> Iterator[Callable[[Word, Deadline], Said]]:
         if self._in_format:
-            yield partial(self._in_sets, False)
+            yield self._in_boxes
             yield self._exactly
-            yield partial(self._in_sets, True)
+            yield self._in_zonotopes
             return
         bits = _FIRST_BITS
         # A ball may lose some bits at each step, though the network forgets its errors.
@@ -85,12 +86,14 @@ class Judge:
     def _enclosing(self) -> Reader[Form]:
         return enclosing(*self._problem)
 
-    def _in_sets(self, turning: bool, word: Word, deadline: Deadline) -> Said:
-        """A zonotope that turns with the errors grows far more slowly than a box."""
+    def _in_boxes(self, word: Word, deadline: Deadline) -> Said:
+        return _run(self._enclosing, word, deadline)
+
+    def _in_zonotopes(self, word: Word, deadline: Deadline) -> Said:
+        """Errors that are followed through the network can cancel and decay. In a box they only add up."""
         size = self._enclosing.size
-        rank = size if turning and capacity(size, size) else 0
-        tidy = partial(hulls, starts=np.zeros(1, np.int64), rank=rank, scales=np.ones(size))
-        return _run(self._enclosing, word, deadline, tidy)
+        most = min(16 * size + 64, _GENERATOR_ENTRIES // size)
+        return _run(self._enclosing, word, deadline, partial(with_errors_as_generators, most=most))
 
 
 def _run(reader: Reader[V], word: Word, deadline: Deadline, tidy: Callable[[Any], V] = lambda state: state) -> Said:

@@ -6,7 +6,6 @@ from formal.networks.ledger import Work
 from formal.networks.search.runner import Runner
 
 _STRINGS = 192
-_LONGEST = 2**15
 _TRIES = 4
 _DEATH = 0.02
 
@@ -14,7 +13,7 @@ _DEATH = 0.02
 def rambling(runner: Runner, rounds: int) -> Work:
     for turn in range(rounds):
         # Lengths 256, 512, 256, 1024, ...: each length gets the same share of the time.
-        yield from _ramble(runner, min(_LONGEST, 256 * ((turn + 1) & -(turn + 1))), np.random.default_rng(turn))
+        yield from _ramble(runner, 256 * ((turn + 1) & -(turn + 1)), np.random.default_rng(turn))
 
 
 def _ramble(runner: Runner, longest: int, random: np.random.Generator) -> Work:

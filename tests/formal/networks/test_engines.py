@@ -128,7 +128,7 @@ def test_zonotopes_follow_a_turned_counter_where_boxes_cannot():
 def test_ties_are_passed_in_a_format_that_never_rounds():
     """Under `zero`, every balanced string is an exact tie. bfloat16 holds the small counts exactly."""
     network, specification = relu_counter(1, -1, 1, 0.5), Specification(SEMI_DYCK1, "zero")
-    verdict = decide(network, specification, BFLOAT16, Patience(3000))
+    verdict = decide(network, specification, BFLOAT16, Patience(2000))
     assert isinstance(verdict.basis.evidence, Enumeration) and 10 < verdict.correct_up_to <= 256
 
 
@@ -139,9 +139,8 @@ def test_a_counter_that_is_right_as_far_as_anyone_looks_is_unknown():
 
 def test_rounding_that_decides_a_string_is_named():
     network = replace(lstm_counter(300), head=Affine(np.array([[0.0], [1]]), np.array([1, 0.0])))
-    told = []
-    decide(network, OPEN, FLOAT32, Patience(3000), told.append)
-    assert max(verdict.correct_up_to for verdict in told) == 1
+    verdict = decide(network, OPEN, FLOAT32, Patience(1000))
+    assert verdict == Unknown(1, "rounding in float32 leaves a string of length 2 undecided")
 
 
 def test_a_finite_language_is_proved():

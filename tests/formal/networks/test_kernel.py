@@ -18,7 +18,7 @@ from formal.networks.kernel import elementary
 from formal.networks.kernel.counting import Table
 from formal.networks.kernel.enumeration import Enumeration
 from formal.networks.kernel.forms import Form, Forms
-from formal.networks.kernel.hulls import halves, hulls
+from formal.networks.kernel.hulls import halves, hulls, with_errors_as_generators
 from formal.networks.kernel.plans import Plan
 from formal.networks.kernel.rounding import Overflow
 from formal.networks.kernel.witness import fails, signals
@@ -113,6 +113,20 @@ def test_hulls_and_halves_hold_their_members_exactly(seed):
 
     first, second = halves(hull)
     assert all(holds(hull, k) and (holds(first, k) or holds(second, k)) for k in range(120))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dropping_generators_loses_no_point(seed):
+    random = np.random.default_rng(seed)
+    form = Form(np.ones((4, 1)), random.normal(size=(4, 9, 1)), random.random((4, 1)), *np.full((2, 4, 1), 99.0))
+    fewer, directions = with_errors_as_generators(form, 5), np.vstack([np.eye(4), random.normal(size=(50, 4))])
+
+    def reach(x):
+        return abs(balls(directions) @ balls(x.generators[:, :, 0])).sum(axis=1) + abs(directions) @ balls(
+            x.radius[:, 0]
+        )
+
+    assert fewer.rank == 9 and (reach(fewer) >= reach(form)).all()
 
 
 @pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, 1e200])
