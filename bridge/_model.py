@@ -9,7 +9,7 @@ from bridge._options import ACTIVATIONS, Options
 from bridge._readers.assemble import Assembly, assemble
 from bridge._readers.checkpoints import unwrap
 from bridge._readers.files import read_file
-from bridge._readers.fit import check_activation, check_agrees
+from bridge._readers.fit import check_activation, check_agrees, check_head_activation
 from bridge._readers.stored import Stored
 from bridge._readers.typed import read_cell, read_encoding
 from formal.errors import InputError, one_of
@@ -52,7 +52,8 @@ class Model:
             )
         specification = self.options.specification(self.network, self.stored.threshold, self.stored.opener_first)
         check_activation(self.stored, self.network, self.options.ignore)
-        check_agrees(self.stored, specification)
+        check_head_activation(self.network, self.options.head_activation)
+        check_agrees(self.stored, self.network, specification)
         return specification
 
 

@@ -18,7 +18,16 @@ def check_activation(stored: Stored, network: Network, ignore: Sequence[str]) ->
             )
 
 
-def check_agrees(stored: Stored, specification: Specification) -> None:
+def check_head_activation(network: Network, name: str | None) -> None:
+    """It would otherwise be dropped in silence by someone whose model applies it before a single layer."""
+    if name is not None and not network.hidden:
+        raise InputError(
+            "--head-activation names what lies between the linear layers of a head, and this model has no two: leave "
+            "it out. If the model applies it to the recurrent state, before its head, export the model to ONNX"
+        )
+
+
+def check_agrees(stored: Stored, network: Network, specification: Specification) -> None:
     takes_softmax = specification.cutoff is not None
     if stored.ending == "softmax" and not takes_softmax and specification.readout not in ("classes", "zero"):
         raise InputError(
@@ -32,4 +41,9 @@ def check_agrees(stored: Stored, specification: Specification) -> None:
         raise InputError(
             "the embedding has mask_zero=True, so the network skips input 0: name it as padding, "
             f"like --tokens {'_' + specification.alphabet.letters!r}"
+        )
+    if masked := [token for token in fed if set(network.encoding(token)) == {stored.mask_value}]:
+        raise InputError(
+            f"the Masking layer skips a step whose inputs are all {stored.mask_value}, and that is how "
+            f"{specification.alphabet.tokens[masked[0]]!r} is fed: check --encoding and --tokens"
         )

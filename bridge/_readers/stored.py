@@ -37,8 +37,9 @@ class Stored:
     `nonlinearities` holds what a checkpoint's configuration calls that: too loose to go by, but not to contradict.
     `joints` holds, for two linear layers known to follow each other, the name of what lies between them.
 
-    A file that says how it is wired has `stages` in place of `tensors`. Its `ending` is the sigmoid or softmax
-    that it applies to the logits, `masks_zero` says that it skips input 0, and `graph` is ONNX's, for replay.
+    A file that says how it is wired has `stages` in place of `tensors`. `ending` is the sigmoid or softmax that
+    the source applies to the logits, and `graph` is ONNX's, for replay. `masks_zero` says that it skips
+    input 0, and `mask_value` that it skips a vector which holds nothing else.
     """
 
     format: str
@@ -54,6 +55,7 @@ class Stored:
     stages: "tuple[Stage, ...]" = ()
     ending: str | None = None
     masks_zero: bool = False
+    mask_value: Fraction | None = None
     graph: "Runnable | None" = None
 
 

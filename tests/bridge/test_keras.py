@@ -53,6 +53,15 @@ def assert_reads_as(model, tmp_path, tokens=TOKENS, ending=lambda logits: logits
     return read
 
 
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
 def refusal(path, **options):
     with pytest.raises(InputError) as error:
         load(path, Options(**options)).specification()
@@ -109,6 +118,61 @@ def test_a_masked_input_must_be_padding(tmp_path):
     assert "mask_zero" in refusal(tmp_path / "model.keras", tokens="()_")
 
 
+def test_masking_must_skip_no_token(tmp_path):
+    assert_reads_as(sequential(layers.Masking(-1), layers.GRU(3), layers.Dense(2)), tmp_path)
+    path = tmp_path / "model.keras"
+    assert load(path, Options(encoding="-1,0;0,0")).specification().readout == "open"
+    assert "how ')' is fed" in refusal(path, encoding="1,1;-1,-1")
+
+
+def output_of(name):
+    return {"class_name": "__keras_tensor__", "config": {"keras_history": [name, 0, 0]}}
+
+
+def operation(kind, *arguments, **settings):
+    """As Keras 3.8 writes it."""
+    calls = [{"args": list(arguments), "kwargs": {}}]
+    return {
+        "module": "keras.src.ops.numpy",
+        "class_name": kind,
+        "name": kind,
+        "config": settings,
+        "inbound_nodes": calls,
+    }
+
+
+@pytest.mark.parametrize("compared_with", [0, 1])
+@pytest.mark.parametrize("embeds", [True, False])
+def test_a_mask_in_the_graph_is_read_only_if_it_is_the_first_layers_own(tmp_path, embeds, compared_with):
+    source = keras.Input((None,), dtype="int32", name="x") if embeds else keras.Input((None, 2), name="x")
+    first = layers.Embedding(3, 2, mask_zero=True) if embeds else layers.Masking()
+    path = saved(keras.Model(source, layers.GRU(2)(first(source))), tmp_path)
+    steps = [operation("NotEqual", output_of("x"), compared_with)]
+    steps += [] if embeds else [operation("Any", output_of("NotEqual"), axis=-1, keepdims=False)]
+
+    def with_mask(members):
+        config = json.loads(members["config.json"])
+        *before, last = [each for each in config["config"]["layers"] if each["module"] == "keras.layers"]
+        last["inbound_nodes"][0]["kwargs"] = {"training": False, "mask": output_of(steps[-1]["name"])}
+        config["config"]["layers"] = [*before, *steps, last]
+        members["config.json"] = json.dumps(config)
+
+    rewrite(path, with_mask)
+    if compared_with:
+        assert "sinc reads one chain" in refusal(path)
+    else:
+        stored = load(path, Options()).stored
+        assert (stored.masks_zero, stored.mask_value) == ((True, None) if embeds else (False, 0))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision(tmp_path, dtype):
+    model = sequential(layers.SimpleRNN(3, dtype=dtype, recurrent_initializer="ones"))
+    network = load(saved(model, tmp_path), Options()).network
+    assert network.stored_as.name == dtype
+    assert network.layers[0].from_state.weight.T.tolist() == model.get_weights()[1].astype(float).tolist()
+
+
 class LSTM(layers.LSTM):
     """Keras's name, and the user's code."""
 
@@ -131,6 +195,8 @@ class LSTM(layers.LSTM):
         (lambda: [layers.LSTM(2), layers.Dense(2, "sigmoid", name="gate"), layers.Dense(2)], "no place for 'gate'"),
         (lambda: [layers.Dense(2, "relu", name="first"), layers.LSTM(2)], "no place for 'first'"),
         (lambda: [layers.LSTM(2, return_sequences=True), layers.Dense(2), layers.Softmax(1)], "axis=1"),
+        (lambda: [layers.Dense(2), layers.Masking(), layers.LSTM(2)], "only on the model's input"),
+        (lambda: [layers.Masking(0.1), layers.LSTM(2)], "mask_value=0.1"),
         (lambda: [layers.Dense(2)], "no recurrent layer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -188,12 +254,7 @@ def with_tensor(name, value):
 )
 def test_archives_that_keras_3_did_not_write(tmp_path, change, cause):
     path = saved(sequential(layers.GRU(2)), tmp_path)
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    change(members)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
+    rewrite(path, change)
     assert cause in refusal(path)
 
 

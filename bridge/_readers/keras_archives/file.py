@@ -12,8 +12,10 @@ from typing import Any
 import h5py
 
 from bridge._readers.keras_archives.layers import Layer, Weights
-from bridge._readers.stages import stored_chain
+from bridge._readers.keras_archives.masks import source_of, without_own_mask
+from bridge._readers.stages import Stage, stored_chain
 from bridge._readers.stored import Stored, check_size, listed
+from formal.arithmetic import BFLOAT16
 from formal.errors import InputError, abridged
 
 _SAVE_AGAIN = "load it in Keras 3, then model.save('model.keras')"
@@ -30,12 +32,19 @@ def read_keras(path: Path) -> Stored:
             raise InputError(f"the file is from Keras {abridged(version)}, and sinc reads those of 3: {_SAVE_AGAIN}")
         entries = _chain(json.loads(archive.read("config.json")))
         weights = _tensors(archive.read("model.weights.h5"))
-    layers, stages = _layers(entries, weights), []
+    layers, stages, mask_value = _layers(entries, weights), list[Stage](), None
     for layer in layers:
+        if layer.mask_value is not None:
+            if stages or mask_value is not None:
+                raise InputError("a Masking layer follows another layer: sinc reads one only on the model's input")
+            mask_value = layer.mask_value
         stages += layer.stages()
     if left := [key for key in weights if "seed_generator" not in key]:
         raise InputError(f"sinc does not understand {listed(left)}, and leaving it out could verify the wrong network")
-    return replace(stored_chain("Keras", stages), masks_zero=any(layer.masks_zero for layer in layers))
+    if mask_value is not None and any(stage.operation == "embedding" for stage in stages):
+        raise InputError("a Masking layer comes before the Embedding: use the Embedding's mask_zero=True instead")
+    masks_zero = any(layer.masks_zero for layer in layers)
+    return replace(stored_chain("Keras", stages), masks_zero=masks_zero, mask_value=mask_value)
 
 
 def _layers(entries: list[Any], weights: Weights) -> list[Layer]:
@@ -59,8 +68,9 @@ def _chain(model: Any) -> list[Any]:
     entries: list[Any] = config["layers"]
     if model["class_name"] == "Sequential":
         return entries
+    entries, masks = without_own_mask(entries)
     for before, entry in pairwise(entries):
-        if not _is_called_on(entry["inbound_nodes"], before["name"]):
+        if not _is_called_on(entry["inbound_nodes"], before["name"], masks):
             raise InputError(
                 f"the layer {listed([entry['name']])} is not called once, on the layer before it alone: sinc reads "
                 "one chain of layers, with no second input, initial_state, mask or training=True"
@@ -72,10 +82,11 @@ def _chain(model: Any) -> list[Any]:
     return entries
 
 
-def _is_called_on(calls: Any, name: str) -> bool:
+def _is_called_on(calls: Any, name: str, masks: set[str]) -> bool:
     match calls:
-        case [{"args": [{"config": {"keras_history": [source, 0, 0]}}], "kwargs": dict(options)}]:
-            return bool(source == name) and all(each in _IDLE_OPTIONS for each in options.items())
+        case [{"args": [tensor], "kwargs": dict(options)}] if source_of(tensor) == name:
+            active = [(key, value) for key, value in options.items() if (key, value) not in _IDLE_OPTIONS]
+            return all(key == "mask" and source_of(value) in masks for key, value in active)
     return False
 
 
@@ -92,4 +103,9 @@ def _tensors(content: bytes) -> Weights:
         if outside:
             raise InputError(f"{listed(outside)} is a link, which sinc does not follow: save the model again")
         check_size((*dataset.shape, -(-dataset.dtype.itemsize // 8)) for dataset in datasets.values())
-        return {name.removeprefix("layers/"): dataset[()] for name, dataset in datasets.items()}
+        return {name.removeprefix("layers/"): _values(dataset) for name, dataset in datasets.items()}
+
+
+def _values(dataset: Any) -> Any:
+    """HDF5 has no bfloat16, so Keras stores its bytes, with a note."""
+    return dataset[()].view(BFLOAT16.dtype) if dataset.attrs.get("dtype") == "bfloat16" else dataset[()]

@@ -1,5 +1,6 @@
 """One layer's settings and tensors, as stages. Each setting is honoured, known to be idle, or refused by name."""
 
+from fractions import Fraction
 from typing import Any
 
 from bridge._readers.stages import Stage, regated
@@ -18,6 +19,7 @@ _GROUPS = {
     "GRU": "gru",
     "InputLayer": "input_layer",
     "LSTM": "lstm",
+    "Masking": "masking",
     "ReLU": "re_lu",
     "SimpleRNN": "simple_rnn",
     "Softmax": "softmax",
@@ -49,6 +51,13 @@ class Layer:
             )
         self._group = group or _GROUPS[self._kind] + (f"_{number}" if number else "")
         self.masks_zero = self._kind == "Embedding" and bool(self._unread.pop("mask_zero", False))
+        self.mask_value = self._mask_value() if self._kind == "Masking" else None
+
+    def _mask_value(self) -> Fraction:
+        """A small whole number is the same in every precision, so it can be compared with the tokens' vectors."""
+        if (value := self._unread.pop("mask_value", 0)) not in range(-256, 257):
+            raise self._refusal(f"has mask_value={abridged(value)}, and sinc reads whole numbers from -256 to 256")
+        return Fraction(value)
 
     def stages(self) -> list[Stage]:
         self._check_precision()
