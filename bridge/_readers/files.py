@@ -97,7 +97,10 @@ def _read_safetensors(path: Path) -> Stored:
 
     with safe_open(os.fspath(path), framework="numpy") as file:
         metadata = file.metadata() or {}
-        tensors = {key: file.get_tensor(key) for key in sorted(file.keys())}
+        keys = {key: key for key in file.keys()}  # noqa: SIM118
+        # `save_model` stores tied weights once, and notes in the metadata which name stands for which.
+        keys = {dropped: kept for dropped, kept in metadata.items() if kept in keys} | keys
+        tensors = {name: file.get_tensor(key) for name, key in sorted(keys.items())}
     # Other tools write keys such as `language` too, and mean something else by them.
     version = metadata.get("sinc_format")
     if version not in (None, "1"):

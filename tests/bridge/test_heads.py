@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save_file, save_model
 from torch import nn
 
 from bridge import InputError
@@ -84,3 +84,18 @@ def test_other_heads_are_refused_even_with_the_option(model, cause):
 def test_one_relu_unit_under_an_mlp_is_not_one_cell():
     model = nn.Sequential(nn.RNN(2, 1, nonlinearity="relu"), nn.Linear(1, 3), nn.ReLU(), nn.Linear(3, 2))
     assert not load(model, Options()).network.is_one_relu_cell
+
+
+def test_an_activation_that_has_no_place_is_not_dropped():
+    model = load(network(nn.Linear(3, 2)).state_dict(), Options(head_activation="relu"))
+    with pytest.raises(InputError, match="this model has no two"):
+        model.specification()
+
+
+def test_a_head_that_is_tied_to_the_embedding_and_stored_once(tmp_path):
+    model = nn.ModuleDict({"embedding": nn.Embedding(2, 3), "rnn": nn.GRU(3, 3), "head": nn.Linear(3, 2, bias=False)})
+    model.head.weight = model.embedding.weight
+    save_model(model, tmp_path / "m.safetensors")
+    expected = model.head(model.rnn(model.embedding(torch.tensor(INPUTS)))[0][-1]).detach()
+    found = InPyTorch(load(tmp_path / "m.safetensors", Options()).network, FLOAT32).run(INPUTS)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
