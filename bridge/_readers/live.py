@@ -8,7 +8,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from bridge._readers.checkpoints import may_be_state
-from bridge._readers.recurrent import is_initial_state
+from bridge._readers.pytorch import endings
+from bridge._readers.recurrent import is_initial_state, is_recurrent_key
 from bridge._readers.stored import Stored, is_under, listed
 from formal.errors import InputError
 
@@ -26,11 +27,7 @@ def scrutinised(stored: Stored, module: nn.Module, ignore: Sequence[str]) -> Sto
     parts = {name: part for name, part in module.named_modules() if counts(name)}
     if lazy := [key for key, tensor in stored.tensors.items() if nn.parameter.is_lazy(tensor)]:
         raise InputError(f"{listed(lazy)} is lazy and has no values yet: run the module once")
-    if altered := [name for name, part in parts.items() if name and _is_altered(part)]:
-        raise InputError(
-            f"{listed(altered)} has a forward hook or its own `forward`, which sinc cannot read. "
-            "If it still computes what PyTorch's layer does, verify the module's state_dict()"
-        )
+    _check_layers({key: tensor for key, tensor in stored.tensors.items() if counts(key)}, parts)
     attributes = {
         f"{name}.{key}".lstrip("."): value for name, part in parts.items() for key, value in vars(part).items()
     }
@@ -41,18 +38,40 @@ def scrutinised(stored: Stored, module: nn.Module, ignore: Sequence[str]) -> Sto
         )
     doubtful = {key: np.array(value) for key, value in attributes.items() if may_be_state(key, value)}
     states = dict(_loose_states(attributes))
-    heads = dict.fromkeys(_before_sigmoids(parts), frozenset({"head"}))
+    ends = [each for each in endings(module) if counts(each.name) and counts(each.layer)]
+    heads = dict.fromkeys([*_before_sigmoids(parts), *(each.layer for each in ends)], frozenset({"head"}))
+    if len(ends) > 1:
+        raise InputError(
+            f"each of {listed(each.layer for each in ends)} ends in a sigmoid or a softmax, and sinc reads one head: "
+            "name the others in `ignore`"
+        )
     tensors = {**stored.tensors, **states, **doubtful}
-    return replace(stored, tensors=tensors, roles={**stored.roles, **heads}, doubtful=tuple(doubtful))
+    stored = replace(stored, tensors=tensors, roles={**stored.roles, **heads}, doubtful=tuple(doubtful))
+    return replace(stored, ending=ends[0].kind) if ends else stored
+
+
+def _check_layers(tensors: Mapping[str, Tensor], parts: Parts) -> None:
+    remedy = "If it still computes what PyTorch's layer does, verify the module's state_dict()"
+    if altered := [name for name, part in parts.items() if name and _is_altered(part)]:
+        raise InputError(f"{listed(altered)} has a forward hook or its own `forward`, which sinc cannot read. {remedy}")
+    if home_made := [key for key, tensor in tensors.items() if _is_home_made(key, tensor, parts)]:
+        raise InputError(f"the module that holds {listed(home_made)} is not one of PyTorch's layers. {remedy}")
 
 
 def _is_altered(part: nn.Module) -> bool:
     """A container's `forward` is the user's wiring, which is never read. A layer's is taken to be PyTorch's."""
-    for layer in (*_LAYERS, nn.ReLU, nn.Tanh, nn.Dropout, nn.Identity):
+    for layer in (*_LAYERS, nn.ReLU, nn.Tanh, nn.Sigmoid, nn.Softmax, nn.LogSoftmax, nn.Dropout, nn.Identity):
         if isinstance(part, layer):
             own_forward = getattr(part.forward, "__func__", None) is not layer.forward
             return own_forward or bool(part._forward_hooks or part._forward_pre_hooks)
     return False
+
+
+def _is_home_made(key: str, tensor: Tensor, parts: Parts) -> bool:
+    """Whether the tensor would be read as a layer's, though its owner is none, and may order its gates at will."""
+    owner, _, name = key.rpartition(".")
+    is_read = is_recurrent_key(name) or (name.endswith("weight") and tensor.ndim == 2)
+    return is_read and owner in parts and not isinstance(parts[owner], _LAYERS)
 
 
 def _loose_states(attributes: Mapping[str, object]) -> Iterator[tuple[str, object]]:

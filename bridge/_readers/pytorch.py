@@ -8,13 +8,13 @@ import types
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from bridge._readers.stored import EXPORT, Stored, is_under, listed
+from bridge._readers.stored import EXPORT, Stored, is_under, listed, numbered
 from formal.errors import InputError
 
 _PASS_THROUGH = (nn.Dropout, nn.Identity, nn.Sigmoid, nn.ModuleList, nn.Sequential, nn.modules.loss._Loss)
@@ -96,13 +96,13 @@ def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
     roles, activations, strangers, skipped = {}, set(), [], []
     rows = [row for row in _linear_rows(module) if not any(is_under(x, y) for x in row[0] for y in ignore)]
     joints = {pair: " and ".join(map(_label, between.values())) or "nothing" for pair, between in rows}
-    placed = {name for _, between in rows for name in between}
-    first_names = dict(module.named_modules())
+    placed = {name for _, between in rows for name in between} | {each.name for each in endings(module)}
+    first_names = {part: name for name, part in module.named_modules()}
     # One ReLU may stand in several places, and each of them must be understood.
     for name, part in module.named_modules(remove_duplicate=False):
         own = {**part._parameters, **part._buffers, **vars(part)}
         own = {key: value for key, value in own.items() if isinstance(value, torch.Tensor)}
-        if own and name not in first_names:
+        if own and _is_alias(name, first_names[part]):
             continue
         tensors |= {f"{name}.{key}".lstrip("."): value for key, value in own.items()}
         if any(is_under(name, prefix) for prefix in ignore):
@@ -133,6 +133,11 @@ def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
     return Stored("nn.Module", tensors, settings, roles=roles, skipped=tuple(skipped), joints=joints)
 
 
+def _is_alias(name: str, first_name: str) -> bool:
+    """A second name for a layer. One that stands in a row twice, as `cells.0` and `cells.1`, is run twice."""
+    return numbered(name)[0] != numbered(first_name)[0]
+
+
 def _label(part: nn.Module) -> str:
     return {nn.ReLU: "relu", nn.Tanh: "tanh"}.get(type(part), type(part).__name__)
 
@@ -152,6 +157,26 @@ def _linear_rows(module: nn.Module) -> Iterator[tuple[tuple[str, str], dict[str,
                     previous = None
                 elif not isinstance(part, nn.Dropout | nn.Identity):
                     between[name] = part
+
+
+class Ending(NamedTuple):
+    """The sigmoid or softmax `name`, with which an `nn.Sequential` ends, straight after the linear `layer`."""
+
+    kind: str
+    name: str
+    layer: str
+
+
+def endings(module: nn.Module, owner: str = "") -> Iterator[Ending]:
+    """`dim=1` is the outputs of a last step, but time or the batch in a sequence, so it is left to be refused."""
+    match steps := list(_in_order(owner, module)):
+        case [*_, (layer, nn.Linear()), (name, nn.Sigmoid())]:
+            yield Ending("sigmoid", name, layer)
+        case [*_, (layer, nn.Linear()), (name, nn.Softmax(dim=-1 | 2) | nn.LogSoftmax(dim=-1 | 2))]:
+            yield Ending("softmax", name, layer)
+    for name, part in steps:
+        for key, child in part.named_children():
+            yield from endings(child, f"{name}.{key}".lstrip("."))
 
 
 def _runs_in_order(part: nn.Module) -> bool:

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from bridge import InputError, verify
+from bridge._model import Options, load
 from tests.models import counter
 
 
@@ -60,3 +61,54 @@ def test_what_changes_nothing_is_accepted():
     model.fc2 = nn.Sequential(nn.Dropout(), model.fc2, nn.Sigmoid())
     model.order, model.teacher, model.hidden_init = [model.rnn, model.fc2], [counter()], 0.1
     assert verdict(model, ignore=["teacher", "hidden_init"]) == "proved"
+
+
+class OwnCell(nn.Module):
+    """PyTorch's names, and any arithmetic at all."""
+
+    def __init__(self, **shapes):
+        super().__init__()
+        for name, shape in shapes.items():
+            self.register_parameter(name, nn.Parameter(torch.ones(shape)))
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("rnn", OwnCell(weight_ih=(1, 2), weight_hh=(1, 1))), ("fc2", OwnCell(weight=(2, 1)))]
+)
+def test_a_home_made_layer_is_refused_and_the_remedy_works(name, part):
+    model = counter()
+    setattr(model, name, part)
+    with pytest.raises(InputError, match=f"holds '{name}.weight.* not one of PyTorch's layers"):
+        verdict(model, activation="relu")
+    assert verdict(model.state_dict(), activation="relu") == "refuted"
+
+
+def test_a_layer_that_is_listed_twice_runs_twice_and_an_alias_does_not():
+    cell = nn.GRUCell(2, 2)
+    assert len(load(nn.ModuleDict({"cells": nn.ModuleList([cell] * 3)}), Options()).network.layers) == 3
+    assert len(load(nn.ModuleDict({"cell": cell, "core": cell}), Options()).network.layers) == 1
+
+
+@pytest.mark.parametrize("last", [nn.Softmax(-1), nn.LogSoftmax(2)])
+def test_a_last_softmax_is_the_readouts_own(last):
+    model = counter()
+    model.fc2 = nn.Sequential(model.fc2, last)
+    assert load(model, Options(softmax=True, cutoff=0.1)).specification().readout == "next"
+    with pytest.raises(InputError, match="ends in a softmax"):
+        verdict(model)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda head: nn.Sequential(head, nn.Sigmoid()), "ends in a sigmoid"),
+        (lambda head: nn.Sequential(head, nn.Softmax(1)), r"\(Softmax\)"),
+        (lambda head: nn.Sequential(nn.Softmax(-1), head), r"\(Softmax\)"),
+        (lambda head: nn.Sequential(nn.Sequential(head, nn.Softmax(-1)), nn.Sigmoid()), r"\(Softmax\)"),
+    ],
+)
+def test_what_is_not_that_softmax_is_refused(make, cause):
+    model = counter()
+    model.fc2 = make(model.fc2)
+    with pytest.raises(InputError, match=cause):
+        verdict(model, softmax=True, cutoff=0.1)
