@@ -300,6 +300,13 @@ def test_a_last_sigmoid_is_the_readouts_own(tmp_path):
     assert "ends in a sigmoid" in refusal(path, "--readout", "next", "--softmax", "--cutoff", "0.1")
 
 
+def test_a_softmax_finds_the_outputs_on_any_axis(tmp_path):
+    expected, moved = in_onnx_runtime(built(tmp_path)), node("Transpose", "logits", perm=[2, 3, 1, 0])
+    path = built(tmp_path, after=[moved, node("LogSoftmax", "transpose", axis=1)])
+    assert assert_reads_as(path, expected).stored.ending == "softmax"
+    assert "axis=3" in refusal(built(tmp_path, after=[moved, node("LogSoftmax", "transpose", axis=3)]))
+
+
 def test_data_is_read_only_from_beside_the_model(tmp_path):
     (tmp_path / "inner").mkdir()
     path = built(tmp_path)

@@ -37,7 +37,10 @@ def activation(node: Node) -> Flow:
 def softmax(node: Node) -> Flow:
     """Its logarithm ranks the outputs alike, and stands for the same probabilities."""
     flow, axis = node.flow(), node.attribute("axis", -1 if node.opset >= 13 else 1)
-    if flow.width is None or node.axis(axis, len(flow.axes)) != len(flow.axes) - 1:
+    index = node.axis(axis, len(flow.axes))
+    is_last = flow.width is not None and index == len(flow.axes) - 1
+    # Before opset 13 it also spans the later axes. From then on the outputs may lie anywhere, as for `nn.NLLLoss`.
+    if not (is_last or (node.opset >= 13 and flow.axes[index].role == "feature")):
         raise node.refusal(f"has axis={axis}, and sinc reads a softmax over the outputs of each step")
     return replace(flow, stages=(*flow.stages, Stage("softmax", node.name)))
 
