@@ -17,7 +17,7 @@ from formal.languages.definition import text_of
 from formal.specification import Specification
 from neural.data.examples import Examples
 from neural.data.sets import examples_of, splits_of
-from neural.files import check_writable, write_atomically
+from neural.files import check_writable, is_same_file, write_atomically
 from neural.metrics import score
 from neural.training.loop import Epoch, Trained, train
 from neural.training.recipe import Recipe
@@ -50,13 +50,15 @@ class Training:
                 "file by its suffix"
             )
         if self.keep:
+            if is_same_file(self.out.parent, self.keep) and self.out.name.lower() in map(_kept_name, self.seeds):
+                raise InputError(f"--keep writes a run to {abridged(str(self.out))} too: give --out another name")
             try:
                 self.keep.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise InputError(
                     f"cannot use --keep {abridged(str(self.keep))} ({error.strerror}): name a folder"
                 ) from None
-            check_writable(self.keep / f"seed-{self.seeds[0]}.safetensors")
+            check_writable(self.keep / _kept_name(self.seeds[0]))
         check_writable(self.out)
 
     def run(self, device: str, threads: int, progress: Callable[[int, int], None]) -> dict[str, Any]:
@@ -78,7 +80,7 @@ class Training:
         write_atomically(self.out, self._file(trained, best, metadata))
         if self.keep:
             for model, seed in enumerate(self.seeds):
-                write_atomically(self.keep / f"seed-{seed}.safetensors", self._file(trained, model, metadata))
+                write_atomically(self.keep / _kept_name(seed), self._file(trained, model, metadata))
         return {
             "schema": SCHEMA,
             "model": str(self.out),
@@ -129,6 +131,10 @@ class Training:
             "accuracy": {split: each.accuracy.item() for split, each in scores.items()},
             "fpf": {split: each.fpf.item() for split, each in scores.items()},
         }
+
+
+def _kept_name(seed: int) -> str:
+    return f"seed-{seed}.safetensors"
 
 
 def _with_sorted_header(file: bytes) -> bytes:

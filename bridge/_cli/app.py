@@ -1,5 +1,7 @@
 """The `sinc` program. Loading it imports neither torch nor Z3: each command imports what it needs."""
 
+import errno
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -11,7 +13,7 @@ from bridge._cli.counterexamples import counterexamples
 from bridge._cli.dataset import dataset
 from bridge._cli.inspect import inspect
 from bridge._cli.lemmas import lemmas
-from bridge._cli.output import show
+from bridge._cli.output import Status, note, show
 from bridge._cli.study import study
 from bridge._cli.train import train
 from bridge._cli.verify import verify
@@ -45,4 +47,12 @@ def _sinc(
 
 def main() -> None:
     sys.set_int_max_str_digits(0)  # Products of typed numbers can be longer than Python prints by default.
-    app()
+    try:
+        app()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        # Python would try to write the rest again as it ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        note(f"error: cannot write the results ({error.strerror}): make room, or send them elsewhere")
+        sys.exit(Status.BAD_INPUT)

@@ -13,15 +13,19 @@ MAX_TOKENS = 2_000
 def read_strings(path: Path, alphabet: str) -> list[str]:
     """One a line, plain or under the key `string` of a JSON object. Blank lines and spaces do not count."""
     try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it must be a file of at most {MAX_BYTES >> 20} MiB: check the path")
-        lines = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1)
+        with path.open("rb") as file:  # It may be a pipe, which has no size.
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it is larger than the {MAX_BYTES >> 20} MiB that sinc reads: keep fewer strings")
+        lines = enumerate(content.decode("utf-8-sig").splitlines(), 1)
         strings = [_string(number, line.strip(), alphabet) for number, line in lines if line.strip()]
         if len(strings) > MAX_STRINGS:
             raise InputError(f"it has more than {MAX_STRINGS:,} strings: keep fewer")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except (InputError, OSError) as error:
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}): check the path") from None
+    except InputError as error:
         raise InputError(f"in {path}: {error}") from None
     return strings
 

@@ -1,12 +1,14 @@
 """The data sets of any language, and the examples that teach a specification."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
 from formal.errors import InputError
 from formal.languages.dyck import LANGUAGES
 from formal.languages.language import CounterLanguage
+from formal.languages.machine import CounterMachine
 from formal.specification import Specification
 from neural.data.examples import Examples
 from neural.data.splits import SPLITS, strings_of
@@ -41,4 +43,11 @@ def examples_of(specification: Specification, split: str, seed: int, extra: Sequ
     if specification.expected(None) is not None:
         random = np.random.default_rng([seed, list(SPLITS).index(split), len(SPLITS)])
         strings[1::2] = [spoiled(text, language.machine.alphabet, random) for text in strings[1::2]]
+    else:
+        extra = [alive for text in extra if (alive := _while_alive(language.machine, text))]
     return Examples.of([*strings, *extra], specification)
+
+
+def _while_alive(machine: CounterMachine, text: str) -> str:
+    """The rest adds nothing to the loss, and would rule out the fused kernels, which judge every step."""
+    return text[: sum(1 for _ in takewhile(bool, machine.computation(text))) - 1]

@@ -16,7 +16,9 @@ _WIDEST_POPULATION = 32
 """Wider models fill the processor alone, in PyTorch's own layers."""
 
 _POPULATION_STATES = 200_000
-"""Bounds the memory that autograd holds: models times strings times units in all layers."""
+"""Bounds the memory that autograd holds: models times strings times units in all layers, for each `_STEPS` steps."""
+
+_STEPS = 50
 
 
 class Trained(NamedTuple):
@@ -54,7 +56,8 @@ def train(
     from neural.training.autograd import AutogradTrainer
 
     shape = recipe.architecture
-    size = _POPULATION_STATES // (recipe.batch_size * shape.units * shape.layers)
+    stretches = max(1, int(data[0].lengths.max()) // _STEPS)
+    size = _POPULATION_STATES // (recipe.batch_size * shape.units * shape.layers * stretches)
     size = min(max(1, size), 4096) if shape.units <= _WIDEST_POPULATION else 1
     groups = (seeds[first : first + size] for first in range(0, len(seeds), size))
     done = [_keep_best(AutogradTrainer(recipe, group, *data, device), recipe.epochs, watch) for group in groups]

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +10,12 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
 
+from bridge._readers.strings import read_strings
 from formal.languages.dyck import DYCK1
+from formal.specification import Specification
+from neural.data.sets import examples_of
+from neural.training.fused.layout import fits
+from neural.training.recipe import Recipe
 from tests.cli import lines, sinc
 
 
@@ -72,6 +80,8 @@ def test_plain_pytorch_loads_the_file_and_gets_the_same_loss(tmp_path, flags, la
         ("--out {}/m.pt", "must end in .safetensors"),
         ("--out {}/missing/m.safetensors", "its folder does not exist"),
         ("--keep {}/old.safetensors", "name a folder"),
+        ("--keep {0}/all --out {0}/all/seed-1.safetensors --runs 2", "give --out another name"),
+        ("--extra {}/missing.txt", "cannot read"),
         ("--kind lstm --init correct", "for one ReLU cell"),
         ("--kind transformer", "choose from relu"),
         ("--learning-rate nan", "positive number"),
@@ -139,3 +149,25 @@ def test_extra_strings_that_cannot_be_used_are_named(tmp_path, content, message)
     (tmp_path / "extra.txt").write_bytes(content)
     result = train(tmp_path / "m.safetensors", "--extra", tmp_path / "extra.txt")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_extra_strings_may_come_through_a_pipe():
+    reader, writer = os.pipe()
+    with os.fdopen(reader), os.fdopen(writer, "w") as file:
+        file.write("(())\n")
+        file.close()
+        assert read_strings(Path(f"/dev/fd/{reader}"), "()") == ["(())"]
+
+
+def test_extra_strings_that_die_keep_the_fused_kernel():
+    examples = examples_of(Specification(DYCK1, "open"), "train", 0, ["(()))(", ")(", "(("])
+    assert examples.lengths[10_000:].tolist() == [4, 2]
+    assert fits(Recipe(), examples)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+def test_a_full_disk_is_no_crash():
+    command = [sys.executable, "-c", "from bridge._cli.app import main; main()", "dataset", "--split", "zigzag"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr.count("\n"), "cannot write" in result.stderr) == (2, 1, True)
