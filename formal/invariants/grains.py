@@ -4,16 +4,20 @@ from typing import Any
 
 from flint import fmpq
 
+from formal.deadline import NEVER, Deadline
 from formal.invariants.circuit import ZERO, Circuit, Form
 
 Grain = Any
 """A rational of which every value of a unit is a whole multiple, or None where no such one is known."""
 
+_MOST_BITS = 256
 
-def unit_grains(circuit: Circuit) -> list[Grain]:
+
+def unit_grains(circuit: Circuit, deadline: Deadline = NEVER) -> list[Grain]:
     """One for each unit. A grain that still shrinks once every path has been followed would shrink for ever."""
     grains = [abs(level) for level in circuit.start[1:]]
     for rounds in range(2 * circuit.units + 2):
+        deadline.check()
         before = list(grains)
         for unit, forms in enumerate(zip(*circuit.gates.values(), strict=True)):
             grain = _divisor([grains[unit], _spacing(forms[0], grains), *(form.get(0, ZERO) for form in forms)])
@@ -41,7 +45,7 @@ def _spacing(form: Form, grains: list[Grain]) -> Grain:
 def _divisor(numbers: list[Grain]) -> Grain:
     divisor = ZERO
     for number in numbers:
-        if number is None:
+        if number is None or number.height_bits() > _MOST_BITS:
             return None
         divisor = fmpq(divisor.p.gcd(number.p), divisor.q.lcm(number.q))
     return divisor

@@ -17,6 +17,8 @@ from formal.specification import Specification
 
 MAX_PLACES = 1000
 
+_MOST_BITS = 4096
+
 # After so many widenings a bound that comes back cannot keep the iteration going.
 _PATIENT_WIDENINGS = 12
 
@@ -90,8 +92,8 @@ class Inference:
                     growths[place] += 1
                 else:
                     old = None  # A polyhedron gains a dimension only so often, so that needs no widening.
-                new = _enclosure(rays, old, growths[place], limits, strategy)
-                if len(new.facets) > strategy.facets:
+                new = _enclosure(rays, old, growths[place], limits, strategy, self.deadline)
+                if len(new.facets) > strategy.facets or new.bits > _MOST_BITS:
                     raise TooComplex
                 said = self._readout.said(partial(least, rays=new.cone.rays))
                 if said != self.specification.expected(place.shape):
@@ -155,15 +157,17 @@ class Inference:
 
 
 def _enclosure(
-    rays: list[Vector], old: Polyhedron | None, growths: int, limits: list[Form], strategy: Strategy
+    rays: list[Vector], old: Polyhedron | None, growths: int, limits: list[Form], strategy: Strategy, deadline: Deadline
 ) -> Polyhedron:
     """Past the delay, it keeps only what the rays meet of the limits, and of the old facets and extents."""
     if strategy.fit == "limits":
-        return Polyhedron.around(rays, limits)
+        return Polyhedron.around(rays, limits, deadline)
     if old and growths > strategy.delay:
         extents = _extents(old.cone.rays, limits) if growths <= strategy.delay + _PATIENT_WIDENINGS else []
-        return Polyhedron.around(rays, [*old.facets, *limits, *extents])
-    return Polyhedron.hull(rays) if strategy.fit == "hull" else Polyhedron.around(rays, _extents(rays, limits))
+        return Polyhedron.around(rays, [*old.facets, *limits, *extents], deadline)
+    if strategy.fit == "hull":
+        return Polyhedron.hull(rays, deadline)
+    return Polyhedron.around(rays, _extents(rays, limits), deadline)
 
 
 def _extents(rays: list[Vector], limits: list[Form]) -> list[Form]:

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 from flint import fmpq_mat
 
+from formal.deadline import NEVER, Deadline
 from formal.invariants.circuit import ONE, Form, Vector, value
 
 MAX_RAYS = 150
 
 
 class TooComplex(Exception):
-    """A set has too many corners, or there are too many sets, for an invariant to be worth seeking further."""
+    """Sets, their corners or their numbers' digits are too many for an invariant to be worth seeking further."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Cone:
                 share = levels[one] / (levels[one] - levels[other])
                 rays.append([x + share * (y - x) for x, y in zip(self.rays[one], self.rays[other], strict=True)])
                 tight.append(shared | bit)
-        if len(rays) > MAX_RAYS:
-            raise TooComplex
+                if len(rays) > MAX_RAYS:
+                    raise TooComplex
         return Cone(rays, tight, self.cuts + 1, self.dimension)
 
     def _is_edge(self, shared: int) -> bool:
@@ -82,36 +83,43 @@ class Polyhedron:
     facets: list[Form]
 
     @classmethod
-    def hull(cls, rays: list[Vector]) -> Self:
+    def hull(cls, rays: list[Vector], deadline: Deadline = NEVER) -> Self:
         basis, pivots = echelon(rays)
         equalities = [
             {free: ONE} | {pivot: -row[free] for pivot, row in zip(pivots, basis, strict=True) if row[free]}
             for free in range(len(rays[0]))
             if free not in pivots
         ]
-        normals = _normals([[ray[pivot] for pivot in pivots] for ray in rays])
+        normals = _normals([[ray[pivot] for pivot in pivots] for ray in rays], deadline)
         facets = [{pivot: w for pivot, w in zip(pivots, _scaled(normal), strict=True) if w} for normal in normals]
         return cls(_extreme(rays, facets, len(basis)), equalities, facets)
+
+    @property
+    def bits(self) -> int:
+        """The size of the longest number in its constraints."""
+        return max(int(weight.height_bits()) for form in (*self.equalities, *self.facets) for weight in form.values())
 
     def holds(self, ray: Vector) -> bool:
         on_span = not any(value(form, ray) for form in self.equalities)
         return on_span and all(value(form, ray) >= 0 for form in self.facets)
 
     @classmethod
-    def around(cls, rays: list[Vector], candidates: Iterable[Form]) -> Self:
+    def around(cls, rays: list[Vector], candidates: Iterable[Form], deadline: Deadline = NEVER) -> Self:
         """The points with the rays' equalities that meet each candidate inequality that all the rays meet."""
         cone = Cone.spanned_by(echelon(rays)[0])
         for form in (*({index: ONE} for index in range(len(rays[0]))), *candidates):
+            deadline.check()
             if any(value(form, ray) < 0 for ray in cone.rays) and all(value(form, ray) >= 0 for ray in rays):
                 cone = cone.cut(form)
-        return cls.hull(cone.rays)
+        return cls.hull(cone.rays, deadline)
 
 
-def _normals(rays: list[Vector]) -> list[Vector]:
+def _normals(rays: list[Vector], deadline: Deadline) -> list[Vector]:
     """The facets of a cone of full dimension are the extreme rays of its dual."""
     _, independent = echelon(fmpq_mat(rays).transpose().tolist())
     dual = Cone.spanned_by(fmpq_mat([rays[index] for index in independent]).inv().transpose().tolist())
     for index, ray in enumerate(rays):
+        deadline.check()
         if index not in independent:
             dual = dual.cut(dict(enumerate(ray)))
     return dual.rays

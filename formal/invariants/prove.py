@@ -66,7 +66,7 @@ def _proved_or_pumped(
     whole: Circuit, pruned: Pruned, specification: Specification, deadline: Deadline
 ) -> Verdict | None:
     """The cheap attempts at either answer come first, and no attempt takes more than half of the time left."""
-    inference = Inference(pruned.circuit, unit_grains(pruned.circuit), specification, deadline)
+    inference = Inference(pruned.circuit, unit_grains(pruned.circuit, deadline), specification, deadline)
     pump = Pump(pruned.circuit, specification, deadline)
     for strategy, moves in zip(STRATEGIES, _MOVES, strict=True):
         with suppress(OutOfTime, TooComplex):

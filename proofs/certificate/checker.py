@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formal.deadline import Deadline, OutOfTime
+from formal.errors import InputError
 from proofs.certificate import bounds
 from proofs.certificate.cell import Cell, derive, is_one_cell, rational
 from proofs.certificate.evidence import KINDS, ONE_CELL
@@ -45,7 +46,7 @@ def attempt(name: str, argument: Callable[[], str]) -> Part:
         return Part(name, "valid", argument())
     except Invalid as reason:
         return Part(name, "invalid", str(reason))
-    except Unchecked as reason:
+    except (Unchecked, InputError) as reason:  # The kernel refuses a weight that overflows the format.
         return Part(name, "unchecked", str(reason))
     except OutOfTime:
         return Part(name, "unchecked", "the time limit ended the check: raise --timeout")

@@ -211,3 +211,9 @@ def test_a_range_is_not_believed():
     written = copy.deepcopy(sample("regions"))
     written["evidence"]["pruning"]["greatest"][0] = "1000000"
     assert "unit 0 can leave its range" in parts(written)[0].detail
+
+
+def test_a_weight_that_overflows_the_format_is_left_unchecked():
+    written = sample("merges") | {"arithmetic": "float16"}
+    written["network"]["head"]["bias"][0] = str(10**400)
+    assert result(written) == "unchecked"
