@@ -2,6 +2,7 @@
 
 from formal.arithmetic import Arithmetic, FloatFormat
 from formal.deadline import Deadline, OutOfTime
+from formal.invariants.prove import prove
 from formal.network import Network
 from formal.networks.bounds.enumerating import enumerating
 from formal.networks.bounds.refining import refining
@@ -49,7 +50,7 @@ def decide(
 
 def _engines(runner: Runner) -> Turns:
     turns, lookout = Turns(), Lookout(runner)
-    turns.add(nesting(runner), 2)
+    turns.add(nesting(runner), 4)
     turns.add(widening(runner), 1)
     turns.add(zigzags(runner), 1)
     turns.add(rambling(runner, 64), 0.5)
@@ -76,8 +77,6 @@ def _for_all_lengths(ledger: Ledger) -> Proved | None:
     task = ledger.task
     if isinstance(task.arithmetic, FloatFormat) or not is_piecewise_linear(task.network):
         return None
-    from formal.invariants.prove import prove  # It loads Z3.
-
     seconds = min(task.deadline.remaining / 3, _PRUNING_SECONDS if ledger.witness else _PROOF_SECONDS)
     verdict = prove(task.network, task.specification, task.arithmetic, task.deadline.within(seconds))
     if verdict is None or isinstance(verdict, Proved):

@@ -7,6 +7,7 @@ import numpy as np
 
 from formal.arithmetic import REAL, Arithmetic
 from formal.deadline import Deadline
+from formal.invariants.prove import said
 from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, ranks
@@ -99,8 +100,6 @@ def _variants(first: Word, specification: Specification, deadline: Deadline) -> 
 
 def _fails(task: Task, judge: Judge, word: Word) -> bool:
     if word.length > _STEPPING_REACH and task.arithmetic == REAL and is_piecewise_linear(task.network):
-        from formal.invariants.prove import said
-
         signals = said(task.network, task.specification, word, task.deadline)
         return signals is not None and judge.is_wrong(word, signals)
     return judge.is_wrong(word, judge.signals(word, task.deadline))
