@@ -19,6 +19,8 @@ def read_strings(path: Path, alphabet: str) -> list[str]:
             raise InputError(f"it is larger than the {MAX_BYTES >> 20} MiB that sinc reads: keep fewer strings")
         lines = enumerate(content.decode("utf-8-sig").splitlines(), 1)
         strings = [_string(number, line.strip(), alphabet) for number, line in lines if line.strip()]
+        if not strings:
+            raise InputError("there are no strings: check the command that wrote it, or leave out --extra")
         if len(strings) > MAX_STRINGS:
             raise InputError(f"it has more than {MAX_STRINGS:,} strings: keep fewer")
     except UnicodeDecodeError:

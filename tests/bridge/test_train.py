@@ -142,8 +142,9 @@ def test_a_model_carries_its_own_machine_and_trains_on_its_counterexamples(tmp_p
         (b"(" * 2001, "1 to 2,000 tokens"),
         (b"(\n" * 10_001, "more than 10,000"),
         ("()".encode("utf-16"), "not UTF-8"),
+        (b"\r\n", "no strings"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_extra_strings_that_cannot_be_used_are_named(tmp_path, content, message):
     (tmp_path / "extra.txt").write_bytes(content)

@@ -106,3 +106,11 @@ def test_the_kernel_takes_only_what_it_computes():
     assert not fits(Recipe(Architecture("tanh")), *DATA)
     assert not fits(Recipe(), Examples.of(["())"], Specification(DYCK1, "open")))
     assert not fits(Recipe(), replace(DATA[0], targets=~DATA[0].targets))
+
+
+@pytest.mark.parametrize(("longest", "groups"), [(50, [4]), (100, [2, 2])])
+def test_longer_strings_make_smaller_populations(longest, groups, monkeypatch):
+    monkeypatch.setattr(loop, "_POPULATION_STATES", 4)
+    data, epochs = examples(random_strings([3, longest])), []
+    loop.train(Recipe(Architecture("tanh"), epochs=1), range(4), (data, data), watch=epochs.append)
+    assert [len(epoch.validation_losses) for epoch in epochs] == groups
