@@ -1,5 +1,7 @@
 """Random strings of any counter machine's language."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -17,7 +19,7 @@ def accepted_strings(machine: CounterMachine, count: int, shortest: int, longest
     has weights of its own for the tokens, so that some count high and some stay low.
     """
     successors, accepting = _graph(machine, longest)
-    can_end = [accepting]  # Whether acceptance can come after exactly so many more tokens.
+    can_end: list[Any] = [accepting]  # Whether acceptance can come after exactly so many more tokens.
     for _ in range(longest):
         can_end.append(can_end[-1][successors].any(1))
     ends = np.array(can_end)
