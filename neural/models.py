@@ -21,7 +21,7 @@ class Recogniser(nn.Module):
         self.rnn = build(
             architecture.inputs, units, architecture.layers, bias=architecture.bias, batch_first=True, **options
         )
-        self.head = nn.Linear(units, architecture.outputs)
+        self.head = nn.Linear(units, architecture.outputs, architecture.head_bias)
 
     @classmethod
     def holding(cls, architecture: Architecture, state: Weights) -> "Recogniser":

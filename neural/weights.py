@@ -33,6 +33,7 @@ class Architecture:
     inputs: int = 2
     outputs: int = 2
     bias: bool = True
+    head_bias: bool = True
 
     @property
     def is_counter(self) -> bool:
@@ -46,7 +47,8 @@ class Architecture:
             shapes[f"rnn.weight_hh_l{layer}"] = (rows, self.units)
             if self.bias:
                 shapes |= {f"rnn.bias_ih_l{layer}": (rows,), f"rnn.bias_hh_l{layer}": (rows,)}
-        return shapes | {"head.weight": (self.outputs, self.units), "head.bias": (self.outputs,)}
+        shapes["head.weight"] = (self.outputs, self.units)
+        return shapes | ({"head.bias": (self.outputs,)} if self.head_bias else {})
 
 
 def initial(architecture: Architecture, start: str, seeds: Sequence[int]) -> Weights:
