@@ -5,7 +5,6 @@ import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 
 from formal.errors import InputError, abridged
 from neural.files import is_temporary, write_atomically
+from neural.studies.workers import release_of
 
 FORMAT = 1
 
@@ -33,8 +33,8 @@ class Folder:
     def has(self, job: str) -> bool:
         return self._file_of(job).exists()
 
-    def save(self, job: str, tables: Tables) -> None:
-        write_atomically(self._file_of(job), json.dumps({"versions": _versions(), "tables": tables}).encode())
+    def save(self, job: str, tables: Tables, made_with: dict[str, str]) -> None:
+        write_atomically(self._file_of(job), json.dumps({"versions": made_with, "tables": tables}).encode())
 
     def tables(self, jobs: list[str]) -> dict[str, pd.DataFrame]:
         """The jobs' rows, in the order given."""
@@ -80,7 +80,7 @@ def opened(path: Path, study: str, settings: Mapping[str, Any]) -> Iterator[Fold
         if (path / _MANIFEST).exists():
             _check_same(_read(path / _MANIFEST, "settings", "give --out a new folder"), study, settings)
         else:
-            manifest = {"sinc_study": FORMAT, "study": study, "settings": settings, "versions": _versions()}
+            manifest = {"sinc_study": FORMAT, "study": study, "settings": settings, "versions": versions()}
             write_atomically(path / _MANIFEST, json.dumps(manifest, indent=2).encode())
         (path / "jobs").mkdir(exist_ok=True)
         yield Folder(path)
@@ -114,11 +114,6 @@ def _check_same(manifest: dict[str, Any], study: str, settings: dict[str, Any]) 
         )
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "machine": platform.machine()}
-    for package in ("sinc-rnn", "numpy", "torch"):
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:
-            found[package] = "not installed"
-    return found
+    return found | {package: release_of(package) for package in ("sinc-rnn", "numpy", "torch")}

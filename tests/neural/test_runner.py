@@ -1,16 +1,19 @@
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from formal.errors import InputError
+from neural.studies import runner
 from tests.neural import toy_study
+from tests.neural.loopback import until
+from tests.neural.toy_study import is_held, starts
 
 
 def run(root, **settings):
@@ -18,26 +21,33 @@ def run(root, **settings):
         return toy_study.run(root, executor, **settings)
 
 
-def starts(root):
-    return [tuple(map(int, path.name.split("-")[1:])) for path in root.glob("start-*")]
-
-
 @pytest.mark.parametrize("victim", ["driver", "worker", "ctrl-c"])
 def test_a_killed_study_loses_only_the_jobs_in_flight(tmp_path, victim):
     (tmp_path / "hold").touch()
     command = [sys.executable, "-m", "tests.neural.toy_study", tmp_path]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=subprocess.PIPE) as driver:
-        while len(starts(tmp_path)) < 5 or len(list(tmp_path.glob("out/jobs/*.json"))) < 3:
-            assert driver.poll() is None
-            time.sleep(0.02)
+        until(lambda: is_held(tmp_path), driver)
         with pytest.raises(InputError, match="another study is running"):
             run(tmp_path)
         target = starts(tmp_path)[0][1] if victim == "worker" else driver.pid
         os.kill(target, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
-        driver.communicate()  # The workers share the pipe, so this returns only once they have all ended.
+        _, said = driver.communicate()  # The workers share the pipe, so this returns only once they have all ended.
+    assert {"driver": b"", "worker": b"error: a worker was killed", "ctrl-c": b"Stopped."}[victim] in said
     (tmp_path / "hold").unlink()
     assert run(tmp_path).square.tolist() == [number**2 for number in range(8)]
     assert sorted(number for number, _ in starts(tmp_path)) == [0, 1, 2, 3, 3, 4, 4, 5, 6, 7]
+
+
+def test_each_worker_gets_a_gpu_of_those_that_the_user_allows(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    with runner.machine_pool("auto", None) as pool:
+        assert (pool.device, pool.workers) == ("cuda", 2)
+    gpus, started = runner._visible_gpus(), multiprocessing.Value("i")
+    for expected in "525":
+        runner._take_a_gpu(gpus, started)
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == expected
 
 
 def test_other_settings_are_refused(tmp_path):

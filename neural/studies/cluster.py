@@ -1,0 +1,111 @@
+"""A Dask cluster as an executor. This starts no server and connects only to the address that it is given."""
+
+import pickle
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import count
+from typing import Any
+
+from formal.errors import InputError, abridged, one_of
+from neural.studies.runner import Pool
+from neural.studies.workers import Worker, describe, release_of, run_pickled
+
+CONNECT_SECONDS = 10.0
+
+_ADDRESS = re.compile(r"(?:(tcp|tls)://)?(\w[\w.-]*|\[[0-9a-f:.]+\]):([0-9]{1,5})/?", re.ASCII)
+_LOST = "the connection to the scheduler was lost"
+
+
+@contextmanager
+def cluster_pool(address: str, device: str, say: Callable[[str], None]) -> Iterator[Pool]:
+    """The workers of a running scheduler. They decide the device `auto`, and outlive the block."""
+    device = one_of("device", device, ("auto", "cpu", "cuda"))
+    with closing(_connect(checked_address(address))) as client:
+        workers = _workers(client, say)
+        device = device_for(workers, device, say)
+        yield Pool(_OnCluster(client, device), device, len(workers))
+
+
+def checked_address(text: str) -> str:
+    """Given less than a host and a port, Dask would start a cluster of its own or look for a network."""
+    match = _ADDRESS.fullmatch(text.strip().lower())
+    if not match or match[2] in ("0.0.0.0", "[::]") or not 0 < int(match[3]) < 2**16:
+        raise InputError(
+            f"cannot read --scheduler {abridged(text)}: give the scheduler's host and port, like tcp://127.0.0.1:8786"
+        )
+    return f"{match[1] or 'tcp'}://{match[2]}:{int(match[3])}"
+
+
+def device_for(workers: list[Worker], wanted: str, say: Callable[[str], None]) -> str:
+    """`auto` is cuda if every worker has a GPU. Raises if a worker is unfit."""
+    gpus = [worker.gpu for worker in workers if worker.gpu]
+    device = wanted if wanted != "auto" else "cuda" if len(gpus) == len(workers) else "cpu"
+    for worker in workers:
+        worker.check(release_of("sinc-rnn"), device)
+    say(f"The cluster has {len(workers)} worker(s), {len(gpus)} with a GPU. Running with --device {device}.")
+    if device == "cuda" and len(set(gpus)) < len(gpus):
+        say("Some workers share a GPU and may run out of memory: give each its own with CUDA_VISIBLE_DEVICES.")
+    return device
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: install it with pip install ".[dask]"') from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # What a server of another kind sends back can raise anything.
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({str(error.__cause__ or error)[-160:]}): "
+            "start one there, or leave out --scheduler to run on this machine"
+        ) from None
+
+
+def _workers(client: Any, say: Callable[[str], None]) -> list[Worker]:
+    """Those that have joined, once there is one."""
+    try:
+        if not client.nthreads():
+            say("Waiting for a worker to join the scheduler.")
+        while not (answers := client.run(describe, on_error="return")):
+            client.wait_for_workers(1)
+    except OSError:
+        raise BrokenExecutor(_LOST) from None
+    for address, answer in answers.items():
+        if isinstance(answer, OSError):
+            raise BrokenExecutor(f"the worker at {address} does not answer")
+        if isinstance(answer, Exception):
+            raise InputError(f"the worker at {address} cannot run sinc ({answer}): install the same sinc everywhere")
+    return list(answers.values())
+
+
+class _OnCluster(Executor):
+    """Unlike Dask's own executor, it ends every future when the scheduler is lost, and with the standard error."""
+
+    def __init__(self, client: Any, device: str) -> None:
+        self._client, self._needs, self._turns = client, (release_of("sinc-rnn"), device), count()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._client.status != "running":
+            raise BrokenExecutor(_LOST)
+        job, ours = pickle.dumps(partial(fn, *args, **kwargs)), Future[Any]()
+        ours.set_running_or_notify_cancel()
+        theirs = self._client.submit(run_pickled, job, *self._needs, pure=False, priority=-next(self._turns))
+        theirs.add_done_callback(partial(_deliver, ours))
+        return ours
+
+
+def _deliver(ours: Future[Any], theirs: Any) -> None:
+    from distributed import KilledWorker
+
+    try:
+        ours.set_result(theirs.result())
+    except KilledWorker:
+        ours.set_exception(BrokenExecutor("a job ended several workers in turn, perhaps for lack of memory"))
+    except ModuleNotFoundError as error:
+        ours.set_exception(InputError(f"the cluster lacks {error.name}: install the same sinc everywhere"))
+    except (Exception, CancelledError) as error:
+        ours.set_exception(error if theirs.status == "error" else BrokenExecutor(_LOST))
