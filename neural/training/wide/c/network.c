@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define LINE 16 /* Floats in a cache line. */
-
 typedef struct {
     float *base;
     size_t used;

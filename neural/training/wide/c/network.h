@@ -5,6 +5,7 @@
 
 /* Columns come in multiples of GROUP, which the unrolling of every product divides. */
 #define GROUP 12
+#define LINE 16 /* Floats in a cache line. */
 
 typedef enum { RELU, TANH, GRU, LSTM } Kind;
 
@@ -59,6 +60,8 @@ typedef struct {
 #define EPSILON 1e-8
 
 static inline float *at(Series series, ptrdiff_t step) { return series.values + step * series.stride; }
+
+static inline Series from(Series series, ptrdiff_t place) { return (Series){series.values + place, series.stride}; }
 
 static inline Series after_first(Series series) { return (Series){at(series, 1), series.stride}; }
 
