@@ -18,3 +18,7 @@ def with_interval(row: Any, name: str, form: str) -> str:
     """From the columns that `Estimate.columns` makes."""
     value, low, high = (number(getattr(row, name + suffix), form) for suffix in ("", "_low", "_high"))
     return value if "-" in (low, high) else f"{value} [{low}, {high}]"
+
+
+def p_value(value: float) -> str:
+    return number(value, ".0e" if value < 0.001 else ".3f")

@@ -1,0 +1,112 @@
+"""The study's tables as one Markdown page."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from neural.studies.frequency.analysis import NEAR_ZERO, select
+from neural.studies.frequency.claims import LEVEL, TITLES
+from neural.studies.frequency.design import FRESH_STRINGS, NAMES, Settings
+from neural.studies.markdown import number, p_value, table, with_interval
+
+_SPECTRAL = {"dominant_frequency": "Dominant frequency", "centroid": "Centroid", "entropy": "Entropy"}
+_FRESH = {"fresh_dominant_frequency": f"Dominant, on {FRESH_STRINGS} fresh strings"}
+_SENSITIVITY = {
+    "sensitivity": "Of the probability",
+    "label_sensitivity": "Of the label",
+    "frequency_with_sensitivity": "Rank correlation with the dominant frequency",
+}
+
+
+def headline(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
+    groups, base = tables["groups"], settings.base
+    trained = groups[groups.trained]
+    medians = (f"{NAMES[x]} {number(select(groups, x, base).dominant_frequency.item(), '.2f')}" for x in settings.cells)
+    return (
+        f"Median dominant frequency at {base}, in radians a step: {', '.join(medians)}.\n"
+        f"Of {trained.runs.sum():,} trained models, {trained.diverged.sum():,} diverged and {trained.flat.sum():,} "
+        "gave a flat output. Those have no dominant frequency, and are in no median of it."
+    )
+
+
+def page(tables: dict[str, pd.DataFrame], settings: Settings, figures: Sequence[str]) -> str:
+    groups = tables["groups"]
+    trained = groups[groups.trained]
+    parts = [
+        "# The frequency study",
+        headline(tables, settings),
+        _protocol(settings),
+        "## Training and test loss",
+        f"Fitted and interpolated count the data sets whose training or test loss is at most {NEAR_ZERO}.",
+        _losses(trained),
+        "## Spectra after training",
+        _scores(trained, _SPECTRAL | _FRESH),
+        "## Spectra before training",
+        _scores(groups[~groups.trained], _SPECTRAL | _FRESH),
+        "## Sensitivity",
+        "How far an output moves when one token of its prefix is changed, summed over those tokens.",
+        _scores(trained, _SENSITIVITY),
+        *_claims(tables["claims"]),
+        "## Figures",
+        *(f"![{name}]({name}.png)" for name in figures),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _protocol(settings: Settings) -> str:
+    return (
+        f"Data sets: {settings.datasets:,}, of length {settings.length}, with 1 to {settings.changes} label changes, "
+        f"from seed {settings.seed}. Runs on each: {settings.runs:,}, of {settings.epochs:,} epochs with Adam at "
+        f"{settings.learning_rate:g}, on {settings.device}. A size is layers x width. A figure is the median over "
+        "the data sets of the median over the runs, and square brackets hold 95 % intervals."
+    )
+
+
+def _name(x: Any) -> list[str]:
+    return [NAMES[x.cell], f"{x.layers}x{x.width}"]
+
+
+def _losses(groups: pd.DataFrame) -> str:
+    rows = (
+        [
+            *_name(x),
+            x.runs,
+            x.diverged,
+            f"{number(x.mean_train_loss, '.3g')} ({number(x.sd_train_loss, '.3g')})",
+            x.fitted,
+            with_interval(x, "test_loss", ".3g"),
+            with_interval(x, "percent_above_chance", ".0f"),
+            f"{x.interpolated} ({x.interpolated_one_change})",
+        ]
+        for x in groups.itertuples()
+    )
+    header = ["Cell", "Size", "Models", "Diverged", "Training: mean (SD)", "Fitted", "Test", "% above ln 2"]
+    return table([*header, "Interpolated (with one change)"], rows)
+
+
+def _scores(groups: pd.DataFrame, columns: dict[str, str]) -> str:
+    rows = ([*_name(x), x.flat, *(with_interval(x, name, ".2f") for name in columns)] for x in groups.itertuples())
+    return table(["Cell", "Size", "Flat", *columns.values()], rows)
+
+
+def _claims(claims: pd.DataFrame) -> Iterator[str]:
+    yield "## Claims"
+    yield (
+        "Differences are means, paired by data set, with Wilcoxon's signed-rank test. Against ln 2 they are medians, "
+        "with the sign test; between numbers of changes they are unpaired, with Mann and Whitney's. Each p is "
+        f"two-sided, Holm's adjustment is made within each table, and a difference is clear below {LEVEL}. The paper's "
+        "signs are for its own settings: an outcome at others says how far they carry."
+    )
+    header = ["This", "Less this", "Measure", "Data sets", "Difference", "p", "Holm", "Found", "Paper", "Outcome"]
+    for claim, tests in claims.groupby("claim", sort=False):
+        rows = (
+            [
+                *(x.subject, x.against, x.measure.replace("_", " "), x.datasets),
+                *(with_interval(x, "difference", "+.2f"), p_value(x.p), p_value(x.p_holm)),
+                *(x.found, x.paper or "-", x.outcome or "-"),
+            ]
+            for x in tests.itertuples()
+        )
+        yield f"### {TITLES[claim]}"
+        yield table(header, rows)
