@@ -8,11 +8,11 @@ import typer
 from bridge._certificates.exports import Exports
 from bridge._certificates.writing import check_size
 from bridge._cli import flags
-from bridge._cli.output import Status, note, progress, show, show_json
-from bridge._cli.sources import bad_flags, for_each, named_sources
+from bridge._cli.output import Status, note, show, show_json, watched
+from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports.report import Report
-from bridge._verify import DEFAULT_TIMEOUT, checked_timeout, examine
+from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
 
@@ -27,22 +27,28 @@ def verify(
     cell: flags.Cell = None,
     language: flags.Language = None,
     readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
     arithmetic: flags.Arithmetic = "real",
     activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
     tokens: flags.Tokens = None,
     start: flags.Start = None,
+    end: flags.End = None,
     encoding: flags.Encoding = None,
     ignore: flags.Ignore = None,
     role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
+    device: flags.Device = "auto",
     json: flags.Json = False,
     certificate: _Certificate = None,
     smtlib: _Smtlib = None,
 ) -> None:
     """Prove that each model counts, or show the shortest string on which it fails."""
     with bad_flags():
-        options = Options(language, readout, activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        chosen, seconds = arithmetic_named(arithmetic), checked_timeout(timeout)
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+        chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
         exports = Exports(certificate, smtlib)
         exports.check(models or [])
@@ -50,8 +56,8 @@ def verify(
     def run(model: Model) -> Status:
         if certificate:
             check_size(model.network)
-        with progress(f"Verifying {model.name}"):
-            findings = examine(model, chosen, Deadline.after(seconds))
+        with watched(f"Verifying {model.name}") as watch:
+            findings = examine(model, chosen, Deadline.after(seconds), device, watch)
             exports.write(findings)
         report = Report(findings)
         if json:
@@ -60,6 +66,9 @@ def verify(
             show(str(report) + "\n" * (len(sources) > 1))
         if smtlib and not report:
             note(f"Nothing was written to {smtlib}: only a proof has obligations to export.")
-        return Status[report.verdict.upper()]
+        status = Status[report.verdict.upper()]
+        if watch.interrupted:
+            raise Interrupted(status)
+        return status
 
     for_each(sources, options, json, run)

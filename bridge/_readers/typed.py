@@ -63,6 +63,8 @@ def read_json(path: Path) -> Stored:
         raise InputError("the file is not Unicode text: save it as UTF-8") from None
     if not isinstance(document, dict):
         raise InputError('a JSON model is an object, like {"cell": {"a": 1, "b": -1, "U": 1}}')
+    if document.get("format") == "sinc-certificate":
+        raise InputError("this is a certificate, not a model: re-check it with `sinc check`")
     return _model(document)
 
 
@@ -83,6 +85,8 @@ def _model(document: dict[str, Any]) -> Stored:
     else:
         stored = Stored("JSON", {key: exact_array(key, value) for key, value in body.items()})
     settings = {key: fields[key] for key in SETTINGS if fields.get(key) is not None}
+    if isinstance(settings.get("softmax"), bool):
+        settings["softmax"] = str(settings["softmax"]).lower()
     for key, value in settings.items():
         if not isinstance(value, str):
             raise InputError(f'"{key}" must be a string, not {abridged(value)}')

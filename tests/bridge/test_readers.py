@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from bridge._model import Options, load
-from bridge._runtime import Runtime
+from bridge._replay.in_pytorch import InPyTorch
 from formal.arithmetic import FLOAT32
 from tests.models import Net, counter
 
@@ -36,7 +36,9 @@ def seeded():
 
 def assert_reads_as(source, model, **options):
     network = load(source, Options(**{"activation": "relu", **options})).network
-    torch.testing.assert_close(Runtime(network, network.stored_as or FLOAT32).run(INPUTS)[1], model(INPUTS))
+    expected = model(INPUTS)
+    found = InPyTorch(network, network.stored_as or FLOAT32).run(INPUTS)
+    torch.testing.assert_close(torch.tensor(found).to(expected.dtype), expected)
     return network
 
 
@@ -196,6 +198,14 @@ def test_a_typed_file_however_it_was_saved(tmp_path, content):
     model = load(tmp_path / "cell.JSON", Options())
     assert model.network.layers[0].from_input.weight.tolist() == [[F(1, 10), F(-1, 3)]]
     assert (model.specification().language.name, model.specification().threshold) == ("dyck1", F(1, 20))
+
+
+@pytest.mark.parametrize("softmax", [True, "true", " TRUE "])
+def test_a_typed_softmax_and_its_exact_cutoff(tmp_path, softmax):
+    weights = {key: value.tolist() for key, value in Net("gru", outputs=3).state_dict().items()}
+    (tmp_path / "m.json").write_text(json.dumps({"softmax": softmax, "cutoff": 0.005, "end": "$", "weights": weights}))
+    specification = load(tmp_path / "m.json", Options()).specification()
+    assert (specification.readout, specification.cutoff, specification.predicted) == ("next", F(1, 200), "()$")
 
 
 def test_a_typed_dtype_rounds_the_numbers(tmp_path):

@@ -1,0 +1,64 @@
+"""Which engine answers: the complete one for a single ReLU cell, or the one for any network."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from formal.arithmetic import Arithmetic
+from formal.cell import decide as one_cell
+from formal.cell.problem import Problem, is_one_cell_problem
+from formal.cell.search import listing
+from formal.deadline import Deadline
+from formal.network import Network
+from formal.specification import Specification
+from formal.verdicts import Progress, Refuted, Verdict
+from formal.words import Word
+from neural.devices import device_named
+
+if TYPE_CHECKING:
+    from formal.networks.search.stepper import StepperFactory
+
+_UNITS_WORTH_A_GPU = 64
+"""Below this, a step is a few small products, and copying the states would cost more than computing them."""
+
+
+def decide(
+    network: Network,
+    specification: Specification,
+    arithmetic: Arithmetic,
+    deadline: Deadline,
+    progress: Progress | None = None,
+    device: str = "cpu",
+) -> Verdict:
+    if is_one_cell_problem(network, specification):
+        return one_cell.decide(Problem.of(network, specification, arithmetic), deadline, progress)
+    from formal.networks import decide as any_network
+
+    return any_network.decide(network, specification, arithmetic, deadline, progress, _stepper(network, device))
+
+
+def failures(
+    network: Network,
+    specification: Specification,
+    arithmetic: Arithmetic,
+    verdict: Refuted,
+    count: int,
+    deadline: Deadline,
+    device: str = "cpu",
+) -> Iterator[Word]:
+    """Up to `count` distinct failures, shortest first. The iterator may raise `OutOfTime`."""
+    if is_one_cell_problem(network, specification):
+        return islice(listing.failures(Problem.of(network, specification, arithmetic), verdict, deadline), count)
+    from formal.networks.listing import failures as of_any_network
+
+    return of_any_network(network, specification, arithmetic, verdict.word, deadline, _stepper(network, device), count)
+
+
+def _stepper(network: Network, device: str) -> "StepperFactory | None":
+    """None leaves the search to NumPy."""
+    is_small = sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU
+    if (device == "auto" and is_small) or device_named(device) == "cpu":
+        return None
+    from neural.stepper import TorchStepper
+
+    return TorchStepper(network, "cuda")

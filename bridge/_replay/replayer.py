@@ -1,0 +1,116 @@
+"""Choosing the runtime, and saying what it made of a string."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from bridge import _engines
+from bridge._model import Model
+from bridge._replay.runtime import Runtime, is_wrong
+from bridge._reports.counterexample import Counterexample
+from formal.arithmetic import FLOAT32, FLOAT64, Arithmetic, FloatFormat
+from formal.cell.problem import is_one_cell_problem
+from formal.deadline import Deadline, OutOfTime
+from formal.errors import InputError
+from formal.specification import Specification
+from formal.verdicts import Refuted
+from formal.words import Word
+
+LONGEST_REPLAY = 250_000
+
+_GRACE_SECONDS = 1.0
+"""A search may use up the time limit. Its result still gets this long in the runtime."""
+
+_CANDIDATES = 50
+_SECOND_SEARCH_SECONDS = 3.0
+
+
+class Replayer:
+    """Replays in the verdict's format or, for a verdict over the reals, in the model's own."""
+
+    def __init__(self, model: Model, specification: Specification, arithmetic: Arithmetic) -> None:
+        self._model, self._specification, self._arithmetic = model, specification, arithmetic
+        self.format = arithmetic if isinstance(arithmetic, FloatFormat) else model.network.stored_as or FLOAT64
+
+    @cached_property
+    def _runtime(self) -> Runtime:
+        """The file's own, where that is installed and the file and the replay are in float32. Otherwise PyTorch."""
+        network, stored = self._model.network, self._model.stored
+        graph = stored.graph
+        if self._specification.readout == "zero" and network.head:
+            network, graph = replace(network, head=None, hidden=()), None
+        if self.format is FLOAT32 and network.stored_as is FLOAT32:
+            with suppress(ImportError, ValueError):  # Keras raises these if its backend is missing, or unknown.
+                if stored.format == "ONNX":
+                    from bridge._replay.in_onnx import InOnnxRuntime
+
+                    return InOnnxRuntime(network, graph)
+                if stored.format == "Keras":
+                    from bridge._replay.in_keras import InKeras
+
+                    return InKeras(network)
+        from bridge._replay.in_pytorch import InPyTorch
+
+        return InPyTorch(network, self.format)
+
+    def replayed(self, word: Word, shortest: bool, deadline: Deadline) -> Counterexample:
+        """`word` in the user's tokens, with what the runtime made of it."""
+        blocks = word.renamed(self._specification.alphabet.names()).blocks
+        skipped = Counterexample(blocks, shortest, "skipped", self.format.name, None)
+        if self._model.stored.format == "--cell":
+            return replace(skipped, replay_reason="a cell given with --cell has no runtime")
+        if word.length > LONGEST_REPLAY:
+            reason = f"the string is longer than the {LONGEST_REPLAY:,} tokens that are replayed"
+            return replace(skipped, replay_reason=reason)
+        try:
+            runtime = self._runtime
+            skipped = replace(skipped, replay_runtime=runtime.name)
+            if is_wrong(runtime, word, self._specification, self.format, _with_grace(deadline)):
+                return replace(skipped, replay="confirmed")
+        except OutOfTime:
+            return replace(skipped, replay_reason="the time limit ended the replay")
+        except InputError:
+            return replace(skipped, replay_reason=f"a weight is too large for {self.format.name}")
+        reason = f"rounding in {self.format.name} moved the failure: {runtime.name} is right at the end of this string"
+        return replace(skipped, replay="differs", replay_reason=reason)
+
+    def runtime_failure(self, verdict: Refuted, deadline: Deadline) -> Counterexample | None:
+        """A string that fails in the runtime, for when the verdict's own does not."""
+        deadline = _with_grace(deadline)
+        with suppress(OutOfTime, InputError):
+            if is_one_cell_problem(self._model.network, self._specification):
+                return self._of_one_cell(deadline)
+            return self._of_any_network(verdict, deadline.within(_SECOND_SEARCH_SECONDS))
+        return None
+
+    def _of_one_cell(self, deadline: Deadline) -> Counterexample | None:
+        """Decided again in the replay's format, which is exact for PyTorch's order of operations."""
+        verdict = _engines.decide(self._model.network, self._specification, self.format, deadline)
+        if not isinstance(verdict, Refuted):
+            return None
+        is_exact = self._runtime.name == "PyTorch"
+        for word in self._failures(verdict, self.format, deadline):
+            found = self.replayed(word, is_exact and verdict.shortest and word == verdict.word, deadline)
+            if found.replay == "confirmed" or (found.replay == "skipped" and is_exact):
+                return found
+        return None
+
+    def _of_any_network(self, verdict: Refuted, deadline: Deadline) -> Counterexample | None:
+        """The verdict's neighbours first. Then a failure that no rounding can move, which may extend the verdict's."""
+        with suppress(OutOfTime):
+            for word in self._failures(verdict, self._arithmetic, deadline.within(deadline.remaining / 2)):
+                if word != verdict.word and (found := self.replayed(word, False, deadline)).replay == "confirmed":
+                    return found
+        if self.format is not self._arithmetic:
+            again = _engines.decide(self._model.network, self._specification, self.format, deadline)
+            if isinstance(again, Refuted) and (found := self.replayed(again.word, False, deadline)).replay != "differs":
+                return found
+        return None
+
+    def _failures(self, verdict: Refuted, arithmetic: Arithmetic, deadline: Deadline) -> Iterator[Word]:
+        return _engines.failures(self._model.network, self._specification, arithmetic, verdict, _CANDIDATES, deadline)
+
+
+def _with_grace(deadline: Deadline) -> Deadline:
+    return Deadline.after(max(deadline.remaining, _GRACE_SECONDS))
