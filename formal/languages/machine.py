@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
+from formal.deadline import NEVER, Deadline
 from formal.words import Word
 
 Guard = tuple[bool | None, ...]
@@ -32,7 +33,8 @@ def _holds(guard: Guard, counters: tuple[int, ...]) -> bool:
     return all(zero is None or zero == (value == 0) for zero, value in zip(guard, counters, strict=True))
 
 
-def _overlap(one: Transition, other: Transition) -> bool:
+def overlap(one: Transition, other: Transition) -> bool:
+    """Whether both can apply at once."""
     exclusive = any({x, y} == {True, False} for x, y in zip(one.guard, other.guard, strict=True))
     return (one.source, one.token) == (other.source, other.token) and not exclusive
 
@@ -59,7 +61,7 @@ class CounterMachine:
             if not len(transition.guard) == len(transition.update) == self.counters:
                 raise ValueError(f"{transition} needs a guard and an update for each counter")
         for one, other in combinations(self.transitions, 2):
-            if _overlap(one, other):
+            if overlap(one, other):
                 raise ValueError(f"{one} and {other} can both apply")
 
     @property
@@ -95,13 +97,16 @@ class CounterMachine:
     def recognises(self, text: str) -> bool:
         return self.accepts(self.run(Word.from_text(text)))
 
-    def run(self, word: Word) -> Configuration | None:
-        """The last configuration. A block that keeps the control state costs a few steps at any length."""
+    def run(self, word: Word, deadline: Deadline = NEVER) -> Configuration | None:
+        """The last configuration. A block that the machine goes through in a cycle is cheap at any length."""
         configuration: Configuration | None = self.start
         for pattern, times in word.blocks:
+            stride = 0
             while times and configuration is not None:
-                configuration, done = self._repeat(configuration, pattern, times)
-                times -= done
+                deadline.check()
+                stride = min(stride + 1, times)  # A cycle may span several rounds, so try ever more at once.
+                configuration, done = self._repeat(configuration, pattern * stride, times // stride)
+                times -= done * stride
         return configuration
 
     def _computation_from(

@@ -1,0 +1,66 @@
+"""A `Network` put back into PyTorch's own modules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from bridge._replay.runtime import chunks, rounded, token_vectors
+from formal.arithmetic import FloatFormat
+from formal.deadline import NEVER, Deadline
+from formal.network import Affine, Network, Recurrent, Tensor
+
+_CHUNK = 4096
+
+
+class InPyTorch:
+    name = "PyTorch"
+
+    def __init__(self, network: Network, format: FloatFormat) -> None:
+        self._network, self._format = network, format
+        self._dtype = getattr(torch, format.name)
+        with torch.random.fork_rng(devices=[]):  # Building a module draws from the caller's generator.
+            self._layers = [self._module(layer) for layer in network.layers]
+
+    def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # The caller may be inside a training loop.
+            return self._run(inputs, deadline)
+
+    def _run(self, inputs: Sequence[int], deadline: Deadline) -> Any:
+        network = self._network
+        table = self._tensor(token_vectors(network, self._format))
+        states = [self._first_state(layer) for layer in network.layers]
+        for chunk in chunks(inputs, _CHUNK, deadline):
+            values = self._apply(network.projection, table[chunk, None])
+            for index, module in enumerate(self._layers):
+                values, states[index] = module(values, states[index])
+        for stage in network.hidden:
+            values = getattr(torch, stage.activation)(self._apply(stage.affine, values))
+        return self._apply(network.head, values)[-1, 0].double().numpy()
+
+    def _tensor(self, values: Tensor) -> torch.Tensor:
+        return torch.tensor(rounded(values, self._format), device="cpu").to(self._dtype)
+
+    def _apply(self, stage: Affine | None, values: torch.Tensor) -> torch.Tensor:
+        if stage is None:
+            return values
+        return nn.functional.linear(values, self._tensor(stage.weight), self._tensor(stage.bias))
+
+    def _module(self, layer: Recurrent) -> nn.Module:
+        build: Any = {"gru": nn.GRU, "lstm": nn.LSTM}.get(layer.kind, nn.RNN)
+        options = {"nonlinearity": layer.kind} if build is nn.RNN else {}
+        module: nn.Module = build(layer.from_input.inputs, layer.units, dtype=self._dtype, device="cpu", **options)
+        weights: dict[str, torch.Tensor] = {}
+        for name, stage in (("ih", layer.from_input), ("hh", layer.from_state)):
+            weights |= {
+                f"weight_{name}_l0": self._tensor(stage.weight),
+                f"bias_{name}_l0": self._tensor(stage.bias),
+            }
+        module.load_state_dict(weights)
+        return module
+
+    def _first_state(self, layer: Recurrent) -> Any:
+        h0, c0 = (self._tensor(np.zeros(layer.units) if x is None else x)[None, None] for x in (layer.h0, layer.c0))
+        return (h0, c0) if layer.kind == "lstm" else h0
