@@ -13,6 +13,7 @@ from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from formal.errors import InputError, one_of
 from neural.studies.frequency.design import MAX_LENGTH, MIN_LENGTH, PRESETS, Settings, cells_named, sizes_named
+from neural.training.wide.fit import is_compiled
 
 if TYPE_CHECKING:
     from neural.studies.runner import Pool
@@ -59,6 +60,8 @@ def frequency(
 
     with studying.started(device, workers, scheduler) as run:
         settings = replace(settings, device=run.device)
+        if scheduler is None and run.device == "cpu" and not is_compiled():
+            note("The fused kernel is missing, so this will be several times slower: install GCC or Clang, then sinc.")
         if estimate:
             return show(_estimate(settings, out, run))
         if name == "paper":

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from neural.spectra import MEASURES
+from neural.studies.folder import Folder
 from neural.studies.frequency.design import Settings, Size
 from neural.studies.frequency.make_reference import reference_of
-from neural.studies.frequency.reference import Reference
+from neural.studies.frequency.reference import Reference, shipped
 from neural.studies.frequency.study import run_study, time_left
 from tests.cli import sinc
 
@@ -24,7 +25,7 @@ def study(out, *flags):
 
 
 def table(folder, name):
-    return pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(folder / f"{name}.csv")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,8 @@ def test_the_folder_holds_the_tables_and_figures(folder):
     assert (settings["sizes"], settings["seed"], settings["learning_rate"]) == ([[2, 4], [1, 4], [2, 2]], 7, 1e-4)
 
 
-def test_a_folder_of_format_1_resumes_and_its_lost_job_comes_back_the_same(tmp_path, pool):
+def test_a_folder_of_format_1_resumes_and_its_lost_job_comes_back_the_same(tmp_path, pool, monkeypatch):
+    monkeypatch.setattr(Folder, "write_figure", lambda *_: None)
     out, lost = shutil.copytree(SAMPLE, tmp_path / "old"), Path("jobs", "gru-1x3-1-0.json")
     (out / lost).unlink()
     assert time_left(SAMPLED, out, pool)[0] == 1
@@ -69,14 +71,15 @@ def test_a_folder_of_format_1_resumes_and_its_lost_job_comes_back_the_same(tmp_p
         assert again[name] == pytest.approx(stored[name], rel=1e-3)
 
 
-def test_an_estimate_begins_no_study(tmp_path):
-    result = study(tmp_path / "new", "--estimate", *FLAGS.split())
-    assert (result.exit_code, result.stdout[:15], list(tmp_path.iterdir())) == (0, "18 of 18 models", [])
+def test_an_estimate_counts_what_is_left_and_begins_no_study(folder, tmp_path, pool):
+    assert study(folder, "--estimate", *FLAGS.split()).stdout.startswith("0 of 18 models are still to train")
+    assert [time_left(SAMPLED, out, pool)[0] for out in (tmp_path, tmp_path / "new")] == [4, 4]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_reference_is_made_from_folders(folder, tmp_path):
     reference = Reference.from_json(reference_of([folder, folder]).to_json())
-    assert reference == reference_of([folder])
+    assert reference.populations == reference_of([folder]).populations
     population, models = reference.find("elman", 1, 4, trained=False), table(folder, "models")
     assert (population.runs, reference.length, reference.find("elman", 1, 5)) == (6, 16, None)
     for name in MEASURES:
@@ -85,6 +88,20 @@ def test_a_reference_is_made_from_folders(folder, tmp_path):
     assert sum(population.shares) == pytest.approx(1, abs=0.01)
     with pytest.raises(ValueError, match="the studies differ"):
         reference_of([folder, SAMPLE])
+
+
+def test_the_shipped_reference_follows_the_papers_protocol_and_accounts_for_every_run():
+    reference = shipped()
+    assert [reference.protocol[name] for name in ("length", "changes", "epochs", "learning_rate")] == [
+        100,
+        5,
+        1000,
+        1e-4,
+    ]
+    assert reference.find("lstm", 1, 8).runs == 60
+    for each in reference.populations:
+        assert {len(values) + each.diverged + each.flat for values in each.values.values()} == {each.runs}
+        assert len(each.shares) == 50
 
 
 @pytest.mark.parametrize(

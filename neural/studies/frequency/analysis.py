@@ -23,8 +23,6 @@ GROUP = ["cell", "layers", "width", "trained"]
 KEY = [*GROUP, "dataset", "run"]
 SCORES = ["train_loss", "test_loss", *MEASURES, "shuffled_entropy", *FRESH, *SENSITIVITIES]
 
-_SHUFFLES = 20
-
 
 def analysed(rows: pd.DataFrame, settings: Settings) -> dict[str, pd.DataFrame]:
     models = _models(rows, settings)
@@ -79,9 +77,12 @@ def _models(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def _shuffled_entropy(signals: Floats) -> Floats:
-    """The same values in random orders are white noise, with each signal's own distribution."""
-    random = np.random.default_rng(0)
-    return np.asarray(np.mean([Spectrum.of(random.permuted(signals, axis=1)).entropy for _ in range(_SHUFFLES)], 0))
+    """The same values in a random order are white noise, with each signal's own distribution.
+
+    One order a signal, and no average over many: if the signal is noise too, the two are then exchangeable, as the
+    signed-rank test requires.
+    """
+    return Spectrum.of(np.random.default_rng(0).permuted(signals, axis=1)).entropy
 
 
 def _groups(medians: pd.DataFrame) -> Iterator[Row]:

@@ -34,7 +34,7 @@ class Settings:
     """`runs` models are trained for each cell, size and data set, on strings with up to `changes` label changes."""
 
     cells: tuple[str, ...] = tuple(KINDS)
-    sizes: tuple[Size, ...] = (Size(2, 200), Size(1, 200), Size(3, 200), Size(2, 20))
+    sizes: tuple[Size, ...] = (Size(2, 200), Size(1, 200), Size(3, 200), Size(2, 50))
     datasets: int = 30
     runs: int = 2
     length: int = 100
