@@ -7,6 +7,8 @@ import typer
 from bridge._cli import studying
 from bridge._cli.bars import progress_bar
 from bridge._cli.output import show
+from bridge._cli.study_frequency import frequency
+from bridge._cli.study_joint import joint
 from bridge._cli.train import warn_without_kernel
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from neural.studies.counting.design import QUICK, Settings
@@ -38,3 +40,7 @@ def counting(
         with progress_bar("Jobs") as progress:
             finding = run_study(settings, out, run.executor, progress)
     show(f"{finding}\nThe tables are in {out / 'summary.md'}, beside the figures and the CSV files.")
+
+
+study.command()(frequency)
+study.command()(joint)

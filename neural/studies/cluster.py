@@ -24,7 +24,7 @@ def cluster_pool(address: str, device: str, say: Callable[[str], None]) -> Itera
     """The workers of a running scheduler. They decide the device `auto`, and outlive the block."""
     device = one_of("device", device, ("auto", "cpu", "cuda"))
     with closing(_connect(checked_address(address))) as client:
-        workers = _workers(client, say)
+        workers = _workers(client, device, say)
         device = device_for(workers, device, say)
         yield Pool(_OnCluster(client, device), device, len(workers))
 
@@ -45,7 +45,8 @@ def device_for(workers: list[Worker], wanted: str, say: Callable[[str], None]) -
     device = wanted if wanted != "auto" else "cuda" if len(gpus) == len(workers) else "cpu"
     for worker in workers:
         worker.check(release_of("sinc-rnn"), device)
-    say(f"The cluster has {len(workers)} worker(s), {len(gpus)} with a GPU. Running with --device {device}.")
+    having = "" if wanted == "cpu" else f", {len(gpus)} with a GPU"
+    say(f"The cluster has {len(workers)} worker(s){having}. Running with --device {device}.")
     if device == "cuda" and len(set(gpus)) < len(gpus):
         say("Some workers share a GPU and may run out of memory: give each its own with CUDA_VISIBLE_DEVICES.")
     return device
@@ -65,12 +66,12 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _workers(client: Any, say: Callable[[str], None]) -> list[Worker]:
+def _workers(client: Any, device: str, say: Callable[[str], None]) -> list[Worker]:
     """Those that have joined, once there is one."""
     try:
         if not client.nthreads():
             say("Waiting for a worker to join the scheduler.")
-        while not (answers := client.run(describe, on_error="return")):
+        while not (answers := client.run(describe, device, on_error="return")):
             client.wait_for_workers(1)
     except OSError:
         raise BrokenExecutor(_LOST) from None

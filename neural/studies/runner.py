@@ -15,6 +15,7 @@ import pandas as pd
 
 from neural.devices import cores, device_named
 from neural.studies.folder import Folder, Tables, versions
+from neural.studies.workers import use_one_thread
 
 Jobs = Mapping[str, Callable[[], Tables]]
 """By a name that is safe for a file. Each can be pickled, and its result depends on its arguments alone."""
@@ -89,9 +90,7 @@ def _start_worker(lifeline: Connection, gpus: Sequence[str], started: "Synchroni
     threading.Thread(target=end_with_the_driver, daemon=True).start()
     if gpus:
         _take_a_gpu(gpus, started)
-    import torch
-
-    torch.set_num_threads(1)
+    use_one_thread()
 
 
 def _take_a_gpu(gpus: Sequence[str], started: "Synchronized[int]") -> None:

@@ -1,6 +1,8 @@
 """What runs on a Dask worker. The scheduler imports this too, so it stays light."""
 
+import os
 import pickle
+import sys
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ from formal.errors import InputError
 
 
 class Worker(NamedTuple):
-    """`gpu` tells one card from another, and is None without one."""
+    """`gpu` tells one card from another, and is None without one, or if the device is cpu."""
 
     address: str
     release: str
@@ -35,19 +37,27 @@ def release_of(package: str) -> str:
         return "not installed"
 
 
-def describe(dask_worker: Any) -> Worker:
-    """Dask passes the argument, by its name."""
-    import torch
+def use_one_thread() -> None:
+    """For PyTorch, without loading it for jobs that have no need of it."""
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
-    gpu = str(torch.cuda.get_device_properties(0).uuid) if torch.cuda.is_available() else None
+
+def describe(device: str, dask_worker: Any) -> Worker:
+    """Dask passes the last argument, by its name."""
+    gpu = None
+    if device != "cpu":
+        import torch
+
+        gpu = str(torch.cuda.get_device_properties(0).uuid) if torch.cuda.is_available() else None
     return Worker(dask_worker.address, release_of("sinc-rnn"), dask_worker.state.nthreads, gpu)
 
 
 def run_pickled(job: bytes, release: str, device: str) -> Any:
     """Every job checks its worker, which may have joined late. As bytes, it makes the scheduler load no torch."""
-    import torch
     from distributed import get_worker
 
-    describe(get_worker()).check(release, device)
-    torch.set_num_threads(1)
+    describe(device, get_worker()).check(release, device)
+    use_one_thread()
     return pickle.loads(job)()

@@ -1,0 +1,80 @@
+"""`sinc spectrum`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge._cli import flags
+from bridge._cli.output import Status, note, progress, show, show_json
+from bridge._cli.sources import bad_flags, for_each, named_sources
+from bridge._cli.training_flags import MAX_SEED
+from bridge._model import Model, Options
+from formal.errors import InputError, abridged
+from neural.files import check_writable, is_same_file, write_atomically
+
+_COUNT, _LENGTH = 64, 100
+_PLOTS = (".png", ".svg", ".pdf")
+
+
+def spectrum(
+    model: flags.OneModel = None,
+    string: Annotated[
+        list[str] | None, typer.Option(help="In place of random strings. May be repeated.", metavar="TEXT")
+    ] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="How many random strings.", show_default=str(_COUNT))] = None,
+    length: Annotated[int | None, typer.Option(help="Of each random string.", show_default=str(_LENGTH))] = None,
+    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the random strings.")] = 0,
+    plot: Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.", metavar="FILE")] = None,
+    cell: flags.Cell = None,
+    language: flags.Language = None,
+    readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
+    activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
+    tokens: flags.Tokens = None,
+    start: flags.Start = None,
+    end: flags.End = None,
+    encoding: flags.Encoding = None,
+    ignore: flags.Ignore = None,
+    role: flags.Role = None,
+    json: flags.Json = False,
+) -> None:
+    """Show how fast a model's output changes, beside the right labels and models like it."""
+    from bridge._spectrum import as_json, as_text, measuring, strings
+
+    with bad_flags():
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+        sources = named_sources([] if model is None else [model], cell)
+        if string and (count, length) != (None, None):
+            raise InputError("--count and --length are for random strings: leave them out, or leave out --string")
+        if plot is not None:
+            _check_plot(plot, model)
+
+    def run(model: Model) -> Status:
+        specification, size = model.specification(), (count or _COUNT, _LENGTH if length is None else length)
+        with progress(f"Running {model.name}"):
+            texts = strings.typed(specification, string) if string else strings.drawn(specification, *size, seed)
+            found = measuring.measure(model, texts, seed, given=bool(string))
+        if plot is not None:
+            from bridge._spectrum.plot import picture
+
+            write_atomically(plot, picture(found, plot.suffix[1:].lower()))
+            note(f"The plot is in {plot}.")
+        if json:
+            show_json(as_json.as_json(found))
+        else:
+            show(as_text.as_text(found))
+        return Status.DONE
+
+    for_each(sources, options, json, run)
+
+
+def _check_plot(plot: Path, model: str | None) -> None:
+    if plot.suffix.lower() not in _PLOTS:
+        raise InputError(f"--plot {abridged(str(plot))} names no format: end it in one of {', '.join(_PLOTS)}")
+    if model is not None and is_same_file(plot, Path(model)):
+        raise InputError("--plot would overwrite the model: name another file")
+    check_writable(plot)

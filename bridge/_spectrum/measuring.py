@@ -1,0 +1,78 @@
+"""All that `sinc spectrum` finds about a model, before it is put into words or pictures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bridge._model import Model
+from bridge._spectrum.linear import Filter
+from bridge._spectrum.placing import NothingLikeIt, Place, place
+from formal.cell.problem import exact_cell, is_one_cell_problem
+from formal.specification import Specification
+from neural.spectra import Floats, Spectrum
+from neural.traces import labels, outputs, spectrum_of
+
+
+@dataclass(frozen=True)
+class Trace:
+    signals: Floats
+    """(strings, channels, steps)"""
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return spectrum_of(self.signals)
+
+    @property
+    def overflowed(self) -> int:
+        """On how many strings."""
+        return int((~np.isfinite(self.signals).all((1, 2))).sum())
+
+    @property
+    def flat(self) -> int:
+        return int(self.spectrum.flat.sum()) - self.overflowed
+
+    @property
+    def shares(self) -> Floats | None:
+        """The mean over the strings that have a spectrum."""
+        kept = ~self.spectrum.flat
+        return self.spectrum.shares[kept].mean(0) if kept.any() else None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`strings` are in the machine's letters, and `seed` is None if the user gave them."""
+
+    name: str
+    specification: Specification
+    strings: list[str]
+    seed: int | None
+    output: Trace
+    labels: Trace | None
+    place: Place | NothingLikeIt
+    filter: Filter | None
+
+    @property
+    def signal(self) -> str:
+        return {
+            "zero": "the greatest |h| in the top layer",
+            "accept": "the output's probability",
+            "open": "the second output's probability",
+            "classes": "the three classes' probabilities, with their powers added",
+            "next": "every token's probability, with their powers added",
+        }[self.specification.readout]
+
+
+def measure(model: Model, strings: list[str], seed: int, given: bool) -> Measurement:
+    network, specification = model.network, model.specification()
+    output, right = Trace(outputs(network, specification, strings)), labels(specification, strings)
+    return Measurement(
+        model.name,
+        specification,
+        strings,
+        None if given else seed,
+        output,
+        None if right is None else Trace(right),
+        place(network, specification, seed),
+        Filter.of(exact_cell(network, specification)) if is_one_cell_problem(network, specification) else None,
+    )

@@ -1,0 +1,1 @@
+"""The joint experiment: does the spectrum of a trained counter predict the length at which it fails?"""
