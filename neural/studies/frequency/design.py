@@ -83,7 +83,7 @@ class Settings:
 PRESETS = {
     "laptop": Settings(),
     "paper": Settings(("lstm", "gru", "elman"), (Size(2, 200), Size(1, 200), Size(3, 200), Size(2, 2000)), 500, 10),
-    "quick": Settings(sizes=(Size(2, 32), Size(1, 32), Size(2, 8)), datasets=8, epochs=200, learning_rate=3e-3),
+    "quick": Settings(sizes=(Size(2, 32), Size(1, 32), Size(2, 8)), datasets=12, epochs=200, learning_rate=3e-3),
 }
 
 
