@@ -25,7 +25,7 @@ def joint(
     runs: Annotated[int | None, _flag("For each cell type.", Settings.runs, min=1, max=MAX_RUNS)] = None,
     units: Annotated[int | None, _flag("In each model's one layer.", Settings.units, min=1, max=256)] = None,
     epochs: Annotated[int | None, _flag("The best one is kept.", Settings.epochs, min=1, max=MAX_EPOCHS)] = None,
-    strings: Annotated[int | None, _flag("To train on.", Settings.strings, min=2, max=Settings.strings)] = None,
+    strings: Annotated[int | None, _flag("To train on.", Settings.strings, min=1, max=1_000_000)] = None,
     timeout: Annotated[float | None, _flag("For each verdict.", Settings.timeout, metavar="SECONDS")] = None,
     seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the data, and is the first run's seed.")] = 0,
     device: studying.Device = "auto",

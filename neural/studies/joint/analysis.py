@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from neural.studies import statistics
-from neural.studies.counting.design import CONVERGED
-from neural.studies.joint.design import PREDICTORS
+from neural.studies.joint.design import CONVERGED, PREDICTORS
 from neural.studies.joint.ranks import partial_correlation, tau_range
 
 ENDS = ("at_least", "at_most")

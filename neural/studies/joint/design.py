@@ -1,4 +1,4 @@
-"""What the experiment varies. Every model learns Dyck-1 under the readout open, as in the counting study."""
+"""What the experiment varies. Every model learns Dyck-1 under the readout open, from short random prefixes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,6 +6,12 @@ from typing import NamedTuple
 from neural.studies.frequency.design import KINDS
 from neural.training.recipe import Recipe
 from neural.weights import Architecture
+
+TRAINING_LENGTH, VALIDATION_STRINGS = 20, 1000
+"""In the counting study's strings the count is seldom 0, and small gated networks take far longer to learn from them."""
+
+CONVERGED = 0.05
+"""The greatest validation cross-entropy that counts as converged. A constant answer gets about 0.2."""
 
 PROBES, PROBE_LENGTH = 64, 100
 """Every model's spectrum is taken on the same random prefixes of Dyck-1."""
@@ -20,16 +26,16 @@ _ONE_CELL_FACTOR = 8
 class Settings:
     """`seed` draws the data and the probes, and is the first run's seed. `timeout` is for each verdict."""
 
-    runs: int = 64
+    runs: int = 96
     units: int = 4
-    epochs: int = 4
-    strings: int = 10_000
-    timeout: float = 3.0
+    epochs: int = 5
+    strings: int = 4_000
+    timeout: float = 2.0
     seed: int = 0
     device: str = "cpu"
 
 
-QUICK = Settings(runs=8, epochs=3, strings=2_000, timeout=0.3)
+QUICK = Settings(runs=12, epochs=2, timeout=0.3)
 
 
 class Population(NamedTuple):
@@ -39,9 +45,9 @@ class Population(NamedTuple):
 
 
 def populations(settings: Settings) -> dict[str, Population]:
-    """Each cell type in one layer, and the counting study's one ReLU cell with its own recipe."""
-    found = {"one-cell": Population(Recipe(epochs=settings.epochs), _ONE_CELL_FACTOR * settings.runs, 256)}
+    """Each cell type in one layer, and the counting study's one ReLU cell at that study's batch size and rate."""
+    found = {"one-cell": Population(Recipe(loss="bce", epochs=settings.epochs), _ONE_CELL_FACTOR * settings.runs, 256)}
     for cell, kind in KINDS.items():
-        recipe = Recipe(Architecture(kind, settings.units), epochs=settings.epochs, learning_rate=0.02, batch_size=32)
+        recipe = Recipe(Architecture(kind, settings.units), "random", "bce", settings.epochs, 0.03, batch_size=16)
         found[cell] = Population(recipe, settings.runs, 32)
     return found

@@ -19,10 +19,9 @@ from formal.specification import Specification
 from formal.verdicts import Proved, Refuted
 from neural import traces
 from neural.data.examples import Examples
-from neural.data.splits import strings_of
 from neural.spectra import Floats
 from neural.studies.folder import Tables
-from neural.studies.joint.design import PROBE_LENGTH, PROBES, Settings, populations
+from neural.studies.joint.design import PROBE_LENGTH, PROBES, TRAINING_LENGTH, VALIDATION_STRINGS, Settings, populations
 from neural.studies.runner import Jobs
 from neural.training.loop import train
 from neural.weights import as_network, member
@@ -58,14 +57,9 @@ def _rows(settings: Settings, population: str, seeds: range) -> Iterator[Row]:
 
 @lru_cache(maxsize=1)
 def _data(size: int, seed: int) -> tuple[Examples, Examples]:
-    """Drawn at random from each set, whose first strings are the shortest. There are half as many to validate on."""
-
-    def part(split: str, count: int) -> Examples:
-        strings = strings_of(DYCK1.name, split, seed)
-        chosen = np.random.default_rng(seed).choice(len(strings), count, replace=False)
-        return Examples.of([strings[index] for index in sorted(chosen)], SPECIFICATION)
-
-    return part("train", size), part("validation", size // 2)
+    drawn = traces.walks(DYCK1.machine, TRAINING_LENGTH, np.random.default_rng([seed, TRAINING_LENGTH]))
+    validation, training = (Examples.of(list(islice(drawn, n)), SPECIFICATION) for n in (VALIDATION_STRINGS, size))
+    return training, validation
 
 
 @lru_cache(maxsize=1)
@@ -80,7 +74,8 @@ def probes(seed: int) -> tuple[list[str], Floats]:
 def spectral_row(network: Network, seed: int) -> Row:
     """Means over the probes on which the output has a spectrum: medians would tie among good models.
 
-    `label_distance` is the share of the power that would have to move to give the labels' spectrum.
+    `label_distance` is the share of the power that would have to move to give the labels' spectrum, and
+    `probe_loss` is the mean squared error.
     """
     strings, right = probes(seed)
     signals = traces.outputs(network, SPECIFICATION, strings)

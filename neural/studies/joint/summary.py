@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
-from neural.studies.counting.design import CONVERGED
 from neural.studies.joint.analysis import LEVEL, findings
-from neural.studies.joint.design import PREDICTORS, Settings
+from neural.studies.joint.design import CONVERGED, PREDICTORS, Settings
 from neural.studies.joint.ranks import FEWEST
 from neural.studies.markdown import number, table, with_interval
 
@@ -59,11 +59,14 @@ def page(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
 def _populations(counts: pd.DataFrame) -> str:
     header = ["Population", "Units", "Trained", "Converged", "Exact", "No failure found", "Median length"]
     rows = (
-        [x.population, x.units, x.trained, x.converged, x.exact, x.proved + x.unknown]
-        + [" to ".join(dict.fromkeys(number(end, "g") for end in (x.median_at_least, x.median_at_most)))]
+        [x.population, x.units, x.trained, x.converged, x.exact, x.proved + x.unknown, _span(x)]
         for x in counts.itertuples()
     )
     return table(header, rows)
+
+
+def _span(row: Any) -> str:
+    return " to ".join(dict.fromkeys(number(end, "g") for end in (row.median_at_least, row.median_at_most)))
 
 
 def _correlations(correlations: pd.DataFrame) -> Iterator[str]:
