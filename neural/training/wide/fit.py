@@ -6,17 +6,25 @@ from importlib.util import find_spec
 from neural.training.wide.task import Fitted, Lesson, Setup
 
 
-def is_compiled() -> bool:
-    return find_spec("neural.training.wide._kernel") is not None
+def is_compiled(device: str = "cpu") -> bool:
+    """The C kernel is built only where there is a compiler, and Triton comes with PyTorch's builds for CUDA."""
+    return find_spec("neural.training.wide._kernel" if device == "cpu" else "triton") is not None
 
 
 def fit(setup: Setup, lessons: Sequence[Lesson], seeds: Sequence[int], device: str = "cpu") -> Iterator[Fitted]:
-    """Trains a model for each lesson from the seed beside it, and yields them in that order."""
+    """Trains a model for each lesson from the seed beside it, and yields them in that order.
+
+    With either kernel, a model's result does not depend on which others are trained with it.
+    """
     pairs = list(zip(lessons, seeds, strict=True))
-    if device == "cpu" and is_compiled():
+    if not is_compiled(device):
+        from neural.training.wide import reference
+
+        return (reference.fit_one(setup, *pair, device) for pair in pairs)
+    if device == "cpu":
         from neural.training.wide import cpu
 
         return (cpu.fit_one(setup, *pair) for pair in pairs)
-    from neural.training.wide import reference
+    from neural.training.wide import gpu
 
-    return (reference.fit_one(setup, *pair, device) for pair in pairs)
+    return gpu.fit_all(setup, lessons, seeds, device)

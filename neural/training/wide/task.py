@@ -22,6 +22,10 @@ class Setup:
     epochs: int = 1000
     learning_rate: float = 1e-4
 
+    def __post_init__(self) -> None:
+        if self.layers < 1 or self.units < 1 or self.epochs < 0:
+            raise ValueError("layers and units must be 1 or more, and epochs 0 or more")
+
     @property
     def architecture(self) -> Architecture:
         return Architecture(self.kind, self.units, self.layers, head_bias=False)

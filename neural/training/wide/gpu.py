@@ -1,0 +1,66 @@
+"""Groups of models that fit the free memory, with each epoch replayed as one CUDA graph."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+
+from formal.errors import InputError
+from neural.training.wide.group import Group
+from neural.training.wide.task import Fitted, Lesson, Setup
+
+LARGEST_GROUP = 512
+"""At 200 units one step of so many reads 80 MB or more, beside which its launch costs little."""
+
+_SHARE_OF_FREE_MEMORY = 0.8
+
+
+def fit_all(setup: Setup, lessons: Sequence[Lesson], seeds: Sequence[int], device: str) -> Iterator[Fitted]:
+    length, first = max((len(lesson.tokens) for lesson in lessons), default=0), 0
+    while first < len(lessons):
+        last = first + group_size(setup, length, _free_bytes(device))
+        yield from _fit_group(setup, lessons[first:last], seeds[first:last], length, device)
+        first = last
+
+
+def group_size(setup: Setup, length: int, free_bytes: float) -> int:
+    each = Group(setup, 1, length, "meta").bytes
+    if each > _SHARE_OF_FREE_MEMORY * free_bytes:
+        raise InputError(
+            f"one model of {setup.layers} x {setup.units} units needs {each / _SHARE_OF_FREE_MEMORY / 1e6:,.0f} MB on "
+            f"the GPU, and {free_bytes / 1e6:,.0f} MB are free: free some, take fewer units, or use --device cpu"
+        )
+    return int(min(LARGEST_GROUP, _SHARE_OF_FREE_MEMORY * free_bytes / each))
+
+
+def _fit_group(setup: Setup, lessons: Sequence[Lesson], seeds: Sequence[int], length: int, device: str) -> list[Fitted]:
+    group = Group(setup, len(lessons), length, device)
+    group.load(lessons, seeds)
+    if device == "cuda" and setup.epochs > 1:
+        _repeat_as_graph(group.run_epoch, setup.epochs)
+    else:
+        for _ in range(setup.epochs):
+            group.run_epoch()
+    return group.results()
+
+
+def _free_bytes(device: str) -> float:
+    if device != "cuda":
+        return float("inf")
+    torch.cuda.empty_cache()  # Or the last group's memory would count as taken.
+    return torch.cuda.mem_get_info()[0]
+
+
+def _repeat_as_graph(run: Callable[[], None], times: int) -> None:
+    """The first run is the warm-up on a side stream, which compiles the kernels. Capturing runs nothing."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        run()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    # A worker's other threads, such as a scheduler's monitor, must not spoil the capture.
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        run()
+    for _ in range(times - 1):
+        graph.replay()
+    torch.cuda.synchronize()
