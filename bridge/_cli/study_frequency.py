@@ -60,8 +60,9 @@ def frequency(
 
     with studying.started(device, workers, scheduler) as run:
         settings = replace(settings, device=run.device)
-        if scheduler is None and run.device == "cpu" and not is_compiled():
-            note("The fused kernel is missing, so this will be several times slower: install GCC or Clang, then sinc.")
+        if scheduler is None and not is_compiled(run.device):
+            remedy = "install GCC or Clang, and then sinc again" if run.device == "cpu" else "install triton"
+            note(f"The fused kernel is missing, so this will be several times slower: {remedy}.")
         if estimate:
             return show(_estimate(settings, out, run))
         if name == "paper":
