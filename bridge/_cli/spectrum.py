@@ -51,7 +51,7 @@ def spectrum(
         if string and (count, length) != (None, None):
             raise InputError("--count and --length are for random strings: leave them out, or leave out --string")
         if plot is not None:
-            _check_plot(plot, model)
+            _check_plot(plot, model, language)
 
     def run(model: Model) -> Status:
         specification, size = model.specification(), (count or _COUNT, _LENGTH if length is None else length)
@@ -72,9 +72,9 @@ def spectrum(
     for_each(sources, options, json, run)
 
 
-def _check_plot(plot: Path, model: str | None) -> None:
+def _check_plot(plot: Path, *read: str | None) -> None:
     if plot.suffix.lower() not in _PLOTS:
         raise InputError(f"--plot {abridged(str(plot))} names no format: end it in one of {', '.join(_PLOTS)}")
-    if model is not None and is_same_file(plot, Path(model)):
-        raise InputError("--plot would overwrite the model: name another file")
+    if any(is_same_file(plot, Path(each)) for each in read if each):
+        raise InputError("--plot would overwrite the model or its language: name another file")
     check_writable(plot)

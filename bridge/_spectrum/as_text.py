@@ -68,8 +68,8 @@ def _reference(facts: dict[str, Any]) -> Iterator[str]:
         yield _paragraph(f"The reference has nothing like this model: {facts['no_reference']}.")
         return
     yield _paragraph(
-        f"Beside the frequency study's {place['architecture']} models, which were not taught to count. "
-        f"Each is measured on {place['strings']} uniform random strings of length {place['length']}:"
+        f"Beside the frequency study's {place['architecture']} models. Its training is on a few random labels, not on "
+        f"counting. Each model is measured on {place['strings']} uniform random strings of length {place['length']}:"
     )
     yield ""
     yield _row("the model", place["model"])

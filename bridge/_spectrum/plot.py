@@ -57,7 +57,7 @@ def _reference(axes: Axes, place: Place) -> None:
     for each, colour in zip(place.populations, ("C1", "C2"), strict=False):
         label = f"{'trained' if each.trained else 'untrained'}, {each.runs:,} runs"
         values = np.clip(each.values["dominant_frequency"], 0, pi)
-        axes.hist(values, 25, (0, pi), color=colour, alpha=0.5, label=label)
+        axes.hist(values, 25, range=(0, pi), color=colour, alpha=0.5, label=label)
     if not isnan(own := place.own["dominant_frequency"]):
         axes.axvline(own, color="C0", label="model")
     title = f"The frequency study's {place.architecture} models, on uniform strings"

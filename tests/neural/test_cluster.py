@@ -1,17 +1,17 @@
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import BrokenExecutor
-from functools import partial
 
 import pytest
 
 from formal.errors import InputError, one_of
 from neural.studies.cluster import checked_address, cluster_pool, device_for
-from neural.studies.counting.design import Settings
-from neural.studies.counting.jobs import train_runs
+from neural.studies.joint.design import Settings
+from neural.studies.joint.jobs import jobs_of
 from neural.studies.workers import Worker, release_of, run_pickled
 from tests.cli import sinc
 from tests.neural import toy_study
@@ -46,12 +46,17 @@ def on(cluster):
     return cluster_pool(cluster.address, "cpu", print)
 
 
-def test_a_real_job_gives_what_it_gives_here(cluster):
-    job = partial(train_runs, Settings(runs=2, epochs=1), "dyck1", "M/CB", [0, 1])
-    with on(cluster.ready(2)) as pool:
-        assert pool.executor.submit(job).result() == job()
-        with pytest.raises(InputError, match="unknown colour"):
-            pool.executor.submit(one_of, "colour", "red", ["blue"]).result()
+def test_a_real_study_gives_what_it_gives_here(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("neural.studies.folder.Folder.write_figure", lambda *_: None)
+    flags = "--runs 1 --units 1 --epochs 1 --strings 16 --timeout 60 --device cpu --scheduler"
+    assert sinc("study", "joint", "--out", tmp_path, *flags.split(), cluster.ready(1).address).exit_code == 0
+    for name, job in jobs_of(Settings(runs=1, units=1, epochs=1, strings=16, timeout=60)).items():
+        assert (tmp_path / "jobs" / f"{name}.json").read_text().endswith(f"{json.dumps(job())}}}")
+
+
+def test_a_jobs_own_error_comes_back(cluster):
+    with on(cluster.ready(1)) as pool, pytest.raises(InputError, match="unknown colour"):
+        pool.executor.submit(one_of, "colour", "red", ["blue"]).result()
 
 
 def test_the_workers_decide_auto_whatever_the_driver_has(cluster, monkeypatch):
@@ -59,15 +64,15 @@ def test_the_workers_decide_auto_whatever_the_driver_has(cluster, monkeypatch):
 
     expected, said = "cuda" if torch.cuda.is_available() else "cpu", []
     monkeypatch.setattr("torch.cuda.is_available", lambda: expected == "cpu")
-    with cluster_pool(cluster.ready(2).address, " Auto", said.append) as pool:
-        assert (pool.device, pool.workers) == (expected, 2)
+    with cluster_pool(cluster.ready(1).address, " Auto", said.append) as pool:
+        assert (pool.device, pool.workers) == (expected, len(cluster.workers))
     assert said[0].endswith(f"Running with --device {expected}.")
 
 
 def test_each_job_checks_its_worker(cluster):
     from distributed import Client
 
-    with Client(cluster.ready(2).address) as client, pytest.raises(InputError, match=r"and this is 0\.0"):
+    with Client(cluster.ready(1).address) as client, pytest.raises(InputError, match=r"and this is 0\.0"):
         client.submit(run_pickled, b"", "0.0", "cpu").result()
 
 

@@ -8,7 +8,7 @@ from neural.training.recipe import Recipe
 from neural.weights import Architecture
 
 TRAINING_LENGTH, VALIDATION_STRINGS = 20, 1000
-"""In the counting study's strings the count is seldom 0, and small gated networks take far longer to learn from them."""
+"""In the counting study's strings the count is seldom 0, and small networks take far longer to learn from them."""
 
 CONVERGED = 0.05
 """The greatest validation cross-entropy that counts as converged. A constant answer gets about 0.2."""
