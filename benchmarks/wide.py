@@ -3,7 +3,7 @@
 python -m benchmarks.wide [cpu|cuda]
 
 On the CPU both have one thread and flush subnormals. On a GPU the peer is cuDNN, one model at a time.
-Every epoch costs the same, so a few are timed, less a run of two that holds the costs of starting and ending.
+Every epoch costs the same, so a few are timed, less a shorter run that holds the costs of starting and ending.
 """
 
 import sys
@@ -31,14 +31,16 @@ class Share(NamedTuple):
     models: int
     epochs: int
     rounds: int = 1
+    base: int = 2
+    """The epochs of the shorter run. A GPU needs two to capture its graph."""
 
 
 # For each (layers, units): sinc's share, then the peer's.
 CPU = {
-    (2, 200): (Share(4, 40, 2), Share(4, 12, 2)),
+    (2, 200): (Share(4, 50, 2), Share(4, 20, 2)),
     (1, 200): (Share(2, 60), Share(2, 15)),
     (3, 200): (Share(2, 30), Share(2, 8)),
-    (2, 2000): (Share(1, 2), Share(1, 1)),
+    (2, 2000): (Share(1, 2, base=1), Share(1, 1, base=1)),
 }
 GPU = {(layers, 200): (Share(512, 100), Share(16, 50)) for layers in (2, 1, 3)} | {
     (2, 2000): (Share(16, 30), Share(16, 5))
@@ -65,7 +67,7 @@ def peer(device: str, setup: Setup, lessons: list[Lesson]) -> list[Fitted]:
 
 
 def timed(trainer: Trainer, setup: Setup, share: Share, clock: Callable[[], float]) -> tuple[float, Fitted]:
-    """Seconds for one model's epoch, and the first model after two epochs."""
+    """Seconds for one model's epoch, and the first model of the shorter run."""
     lessons = lessons_for(share.models)
 
     def run(epochs: int) -> tuple[float, Fitted]:
@@ -73,9 +75,9 @@ def timed(trainer: Trainer, setup: Setup, share: Share, clock: Callable[[], floa
         first = trainer(replace(setup, epochs=epochs), lessons)[0]
         return clock() - began, first
 
-    if clock is perf_counter or setup.units < 1000:  # Compiles on a GPU; on a CPU it would be lost in a wide run.
-        run(2)
-    short, long = ([run(epochs) for _ in range(share.rounds)] for epochs in (2, 2 + share.epochs))
+    if clock is perf_counter or setup.units < 1000:  # To warm up, which the widest on a CPU can do without.
+        run(share.base)
+    short, long = ([run(epochs) for _ in range(share.rounds)] for epochs in (share.base, share.base + share.epochs))
     seconds = min(each for each, _ in long) - min(each for each, _ in short)
     return seconds / share.epochs / share.models, short[0][1]
 
