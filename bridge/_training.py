@@ -1,19 +1,15 @@
 """`sinc train`'s path: draw the data, train, write the models, score the best."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
-
+from bridge._model_files import check_suffix, model_file, settings_of
 from bridge._readers.stored import check_size
 from bridge._reports.as_json import SCHEMA
 from formal.errors import InputError, abridged
-from formal.languages.catalogue import BUILT_IN
-from formal.languages.definition import text_of
 from formal.specification import Specification
 from neural.data.examples import Examples
 from neural.data.sets import examples_of, splits_of
@@ -44,11 +40,7 @@ class Training:
         check_size(shapes)
         if len(self.seeds) * sum(map(math.prod, shapes)) > _MAX_POPULATION_WEIGHTS:
             raise InputError(f"the runs have more than {_MAX_POPULATION_WEIGHTS:,} weights in all: use fewer --runs")
-        if self.out.suffix.lower() != ".safetensors":
-            raise InputError(
-                f"--out {abridged(str(self.out))} must end in .safetensors: that is the format, and sinc reads a "
-                "file by its suffix"
-            )
+        check_suffix(self.out)
         if self.keep:
             try:
                 self.keep.mkdir(parents=True, exist_ok=True)
@@ -69,7 +61,8 @@ class Training:
             progress(done, total)
 
         data = self._examples("train", self.extra), self._examples("validation")
-        metadata, splits = self._metadata(), splits_of(self.specification.language)
+        metadata = settings_of(self.specification, self.recipe.architecture.kind)
+        splits = splits_of(self.specification.language)
         tests = {split: self._examples(split) for split in splits}
         trained = train(self.recipe, self.seeds, data, device, threads, watch)
         best = int(trained.validation_losses.argmin())
@@ -105,22 +98,8 @@ class Training:
             "validation_loss": loss if math.isfinite(loss) else None,
         }
 
-    def _metadata(self) -> dict[str, str]:
-        """All that `sinc verify` would ask for. A user's machine goes in whole, so the model needs no other file."""
-        specification, kind = self.specification, self.recipe.architecture.kind
-        language, end = specification.language.name, specification.alphabet.end
-        return {
-            "sinc_format": "1",
-            "language": language if language in BUILT_IN else text_of(Path(language)),
-            "readout": specification.readout_name,
-            "tokens": specification.alphabet.tokens,
-            **({"end": end} if end else {}),
-            **({"activation": kind} if kind in ("relu", "tanh") else {}),
-        }
-
     def _file(self, trained: Trained, model: int, metadata: dict[str, str]) -> bytes:
-        metadata = metadata | {"training": json.dumps(self._record(trained, model))}
-        return _with_sorted_header(safetensors.numpy.save(member(trained.weights, model), metadata))
+        return model_file(member(trained.weights, model), metadata, self._record(trained, model))
 
     def _scores(self, trained: Trained, model: int, tests: dict[str, Examples]) -> dict[str, Any]:
         weights = {name: values[model : model + 1] for name, values in trained.weights.items()}
@@ -129,11 +108,3 @@ class Training:
             "accuracy": {split: each.accuracy.item() for split, each in scores.items()},
             "fpf": {split: each.fpf.item() for split, each in scores.items()},
         }
-
-
-def _with_sorted_header(file: bytes) -> bytes:
-    """safetensors orders its metadata at random, and the same run should give the same bytes."""
-    end = 8 + int.from_bytes(file[:8], "little")
-    header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":")).encode()
-    header += b" " * (-len(header) % 8)
-    return len(header).to_bytes(8, "little") + header + file[end:]

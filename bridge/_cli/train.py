@@ -14,6 +14,7 @@ from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED, MAX_WORKERS
 from bridge._options import Options
 from bridge._readers.strings import read_strings
+from bridge._verify import checked_timeout
 from formal.errors import InputError, one_of
 from formal.network import GATES, Kind
 from formal.specification import Alphabet, Specification
@@ -25,8 +26,12 @@ from neural.weights import STARTS, Architecture
 
 _BATCH = 32
 
+_ONLY_EXACT = ("timeout", "certificate")
+_NOT_EXACT = ("kind", "layers", "loss", "init", "epochs", "learning_rate", "batch_size", "data_seed", "runs", "keep")
+
 
 def train(
+    context: typer.Context,
     out: Annotated[Path, typer.Option(help="The .safetensors file to write.", metavar="FILE")],
     language: flags.Language = None,
     readout: Annotated[
@@ -34,7 +39,9 @@ def train(
         typer.Option(help="open (the default for Dyck), next (for others), accept or classes:...", metavar="NAME"),
     ] = None,
     kind: Annotated[str, typer.Option(help="relu, tanh, gru or lstm.", metavar="NAME")] = "relu",
-    units: Annotated[int, typer.Option(min=1, max=4096, help="In each layer.")] = 1,
+    units: Annotated[
+        int | None, typer.Option(min=1, max=4096, help="In each layer. By default 1, or as --exact needs.")
+    ] = None,
     layers: Annotated[int, typer.Option(min=1, max=16, help="Recurrent layers.")] = 1,
     loss: Annotated[str, typer.Option(help="mse or bce.", metavar="NAME")] = "mse",
     init: Annotated[str, typer.Option(help=f"{', '.join(STARTS)}.", metavar="NAME")] = "random",
@@ -52,18 +59,33 @@ def train(
     keep: Annotated[Path | None, typer.Option(help="Write every run into this folder too.", metavar="DIR")] = None,
     device: training_flags.Device = "auto",
     threads: Annotated[int | None, typer.Option(min=1, max=MAX_WORKERS, help="For one cell; by default all.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Search for a ReLU network that is proved.")] = False,
+    timeout: Annotated[float, typer.Option(help="The time limit of --exact.", metavar="SECONDS")] = 120,
+    certificate: Annotated[
+        Path | None, typer.Option(help="Where --exact writes it; by default beside the model.", metavar="FILE")
+    ] = None,
     json: flags.Json = False,
 ) -> None:
     """Train a network to count. By default it is the counting study's: one ReLU cell with two outputs."""
     with bad_flags():
         specification = _specification(Options(language, readout))
         letters = specification.alphabet.letters
+        strings = read_strings(extra, letters) if extra else []
+        _check_flags_fit(context, exact)
+        if exact:
+            from bridge._cli.train_exact import train_exactly
+            from bridge._exact import ExactTraining
+
+            units = units or (1 if is_in_the_study(specification.language) and specification.readout == "open" else 4)
+            beside = certificate or out.parent / f"{out.stem}.cert.json"
+            train_exactly(
+                ExactTraining(specification, units, seed, out, beside, strings), checked_timeout(timeout), json
+            )
         start = one_of("init", init, STARTS)
-        shape = units, layers, len(letters), specification.outputs
+        shape = units or 1, layers, len(letters), specification.outputs
         architecture = Architecture(cast(Kind, one_of("kind", kind, GATES)), *shape, bias=start != "correct")
         batch_size = batch_size or (1 if architecture.is_counter else _BATCH)
         recipe = Recipe(architecture, start, one_of("loss", loss, LOSSES), epochs, learning_rate, batch_size)
-        strings = read_strings(extra, letters) if extra else []
         from bridge._training import Training
 
         training = Training(recipe, specification, range(seed, seed + runs), data_seed, out, keep, strings)
@@ -79,6 +101,15 @@ def train(
         show(_as_text(result, runs))
     if result["accuracy"]["validation"] < 0.5:
         note("It has not learnt the language. Many random starts do not: try more --runs, --units or --epochs.")
+
+
+def _check_flags_fit(context: typer.Context, exact: bool) -> None:
+    """A flag that would be ignored is refused."""
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        if name in (_NOT_EXACT if exact else _ONLY_EXACT) and context.params[name] not in (None, parameter.default):
+            why = "does not go with --exact, which has its own method for one ReLU layer" if exact else "needs --exact"
+            raise InputError(f"{parameter.opts[0]} {why}: leave it out")
 
 
 def _specification(options: Options) -> Specification:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.random import Generator
 
 from formal.errors import InputError
 from formal.languages.dyck import LANGUAGES
@@ -35,10 +36,14 @@ def strings_in(language: CounterLanguage, split: str, seed: int) -> Sequence[str
 
 
 def examples_of(specification: Specification, split: str, seed: int, extra: Sequence[str] = ()) -> Examples:
-    """Where the readout judges dead strings too, every other string is spoiled, so that there are some."""
-    language = specification.language
-    strings = list(strings_in(language, split, seed))
-    if specification.expected(None) is not None:
-        random = np.random.default_rng([seed, list(SPLITS).index(split), len(SPLITS)])
-        strings[1::2] = [spoiled(text, language.machine.alphabet, random) for text in strings[1::2]]
+    random = np.random.default_rng([seed, list(SPLITS).index(split), len(SPLITS)])
+    strings = with_dead_strings(strings_in(specification.language, split, seed), specification, random)
     return Examples.of([*strings, *extra], specification)
+
+
+def with_dead_strings(strings: Sequence[str], specification: Specification, random: Generator) -> list[str]:
+    """Where the readout judges dead strings too, every other string is spoiled, so that there are some."""
+    mixed = list(strings)
+    if specification.expected(None) is not None:
+        mixed[1::2] = [spoiled(text, specification.alphabet.letters, random) for text in mixed[1::2]]
+    return mixed

@@ -1,0 +1,122 @@
+"""`sinc train --exact`: how often and how soon it ends in a proof, and what each ingredient adds.
+
+python -m benchmarks.exact [targets|ablation]
+
+Times are one process's CPU time. Every proved network is also run in plain PyTorch, on long strings.
+"""
+
+import sys
+from dataclasses import replace
+from functools import cache
+from math import inf
+from statistics import median
+from time import process_time
+
+import numpy as np
+
+from bridge._exact import new_search
+from formal.deadline import NEVER, Deadline
+from formal.languages.catalogue import language_named
+from formal.specification import Alphabet, Specification
+from formal.verdicts import Proved
+from neural.data.examples import Examples
+from neural.data.sets import examples_of, is_in_the_study
+from neural.data.walks import accepted_strings
+from neural.exact.search import STARTS_A_ROUND, Search
+from neural.exact.simplify import Method
+from neural.weights import as_network
+
+TARGETS = {"dyck1": (100, 15), "semi-dyck1": (100, 15), "anbn": (20, 120), "anbncn": (20, 120), "shuffle2": (20, 120)}
+"""Seeds, and seconds for each."""
+
+VARIANTS = {
+    "The whole method": Method(),
+    "No counterexamples": Method(counterexamples=False),
+    "Cross-entropy for the margin loss": Method(margin=False),
+    "No pruning": Method(pruning=False),
+    "Scale not fixed": Method(scaling=False),
+    "Rounding all at once": Method(gradual=False),
+    "No rounding": Method(rounding=False),
+}
+ABLATED = {"dyck1": (5, 1), "anbn": (5, 1), "anbncn": (4, 6)}
+"""Seeds, and the most rounds for each."""
+
+
+@cache
+def specification_of(name: str) -> Specification:
+    """As `sinc train` has it by default."""
+    language = language_named(name)
+    if is_in_the_study(language):
+        return Specification(language, "open")
+    letters = language.machine.alphabet
+    return Specification(language, "next", alphabet=Alphabet(letters, None, "$", letters))
+
+
+def search_for(name: str, seed: int) -> Search:
+    specification = specification_of(name)
+    return new_search(specification, 1 if specification.readout == "open" else 4, seed)
+
+
+@cache
+def long_strings(name: str) -> list[Examples]:
+    specification = specification_of(name)
+    if is_in_the_study(specification.language):
+        return [examples_of(specification, split, 0) for split in ("zigzag", "very-long")]
+    strings = accepted_strings(specification.language.machine, 100, 200, 300, np.random.default_rng(0))
+    return [Examples.of(strings, specification)]
+
+
+def is_perfect_in_pytorch(search: Search, name: str) -> bool:
+    import torch
+
+    from neural.models import Recogniser
+
+    module = Recogniser.holding(search.architecture, search.best.state)
+    said = [(module(torch.tensor(each.inputs).long()).sigmoid() > 0.5).numpy() for each in long_strings(name)]
+    return all((x == each.targets)[each.matters].all() for x, each in zip(said, long_strings(name), strict=True))
+
+
+def targets() -> None:
+    print("| Language | Seeds proved | Perfect in PyTorch | Median seconds | Most seconds | Most rounds |")
+    print("|---|---|---|---|---|---|")
+    for name, (seeds, limit) in TARGETS.items():
+        proved, times, rounds = [], [], []
+        for seed in range(seeds):
+            began, search = process_time(), search_for(name, seed)
+            search.run(Deadline.after(limit))
+            times.append(process_time() - began)
+            rounds.append(search.rounds)
+            proved += [is_perfect_in_pytorch(search, name)] if search.best and search.best.bound == inf else []
+        counts = f"{len(proved)} of {seeds} | {sum(proved)}"
+        print(f"| {name} | {counts} | {median(times):.1f} | {max(times):.1f} | {max(rounds)} |", flush=True)
+
+
+def proved_starts(search: Search, most_rounds: int) -> int:
+    """Search as `Search.run` does, but verify every network that is right on the labelled strings."""
+    for _ in range(most_rounds):
+        networks, verdicts = search.round(NEVER), {}
+        for state, is_promising in networks:
+            if is_promising and (key := str(state)) not in verdicts:
+                verdicts[key] = search.verifier(as_network(search.architecture, state), Deadline.after(10))
+        if proved := sum(isinstance(verdicts.get(str(state)), Proved) for state, _ in networks):
+            return proved
+        search.verify_some(networks, NEVER)
+    return 0
+
+
+def ablation() -> None:
+    print(f"| | {' | '.join(f'{name}: seeds | starts' for name in ABLATED)} |\n|---{'|---|---' * len(ABLATED)}|")
+    for title, method in VARIANTS.items():
+        cells = []
+        for name, (seeds, most_rounds) in ABLATED.items():
+            searches = [replace(search_for(name, seed), method=method) for seed in range(seeds)]
+            proved = [proved_starts(search, most_rounds) for search in searches]
+            starts = STARTS_A_ROUND * sum(search.rounds for search in searches)
+            cells.append(f"{np.count_nonzero(proved)} of {seeds} | {sum(proved)} of {starts:,}")
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["targets", "ablation"]:
+        {"targets": targets, "ablation": ablation}[part]()
+        print()

@@ -1,0 +1,35 @@
+"""`sinc train --exact`, once its flags are read."""
+
+import shlex
+from typing import Any, NoReturn
+
+import typer
+
+from bridge._cli.bars import progress_bar
+from bridge._cli.output import Status, show, show_json
+from bridge._exact import ExactTraining
+from formal.deadline import Deadline
+
+
+def train_exactly(training: ExactTraining, seconds: float, json: bool) -> NoReturn:
+    training.check()
+    deadline = Deadline.after(seconds)
+    with progress_bar("Searching for a proof (Ctrl-C keeps the best so far)") as progress:
+        result = training.run(deadline, lambda _: progress(int(seconds - deadline.remaining), int(seconds) + 1))
+    if json:
+        show_json(result)
+    else:
+        show(_as_text(result))
+    raise typer.Exit(Status.PROVED if result["verdict"] == "proved" else Status.UNKNOWN)
+
+
+def _as_text(result: dict[str, Any]) -> str:
+    effort = f"{result['starts']:,} random starts and {result['counterexamples']:,} counterexamples"
+    if result["verdict"] == "proved":
+        finding = f"PROVED  {result['model']} is right on every string of every length, after {effort}."
+    else:
+        finding = (
+            f"UNKNOWN  No network was proved, after {effort}. Try more --units, or a longer --timeout.\n"
+            f"The best, {result['model']}, is right on every string up to length {result['correct_up_to']:,}."
+        )
+    return f"{finding}\nTo check that: sinc check {shlex.join([result['certificate'], result['model']])}"

@@ -1,0 +1,76 @@
+"""`sinc train --exact`'s path: search, then write the best network and its certificate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from bridge._certificates.exports import Exports
+from bridge._certificates.writing import certify
+from bridge._engines import decide
+from bridge._model import Options, load
+from bridge._model_files import check_suffix, model_file, settings_of
+from bridge._reports.as_json import SCHEMA
+from bridge._reports.findings import bound_of, name_of
+from formal.arithmetic import REAL
+from formal.deadline import Deadline
+from formal.errors import InputError
+from formal.specification import Specification
+from neural.exact.search import LONGEST_STRING, STARTS_A_ROUND, Candidate, Search
+from neural.files import check_writable, write_atomically
+
+MAX_UNITS = 16
+MAX_EXTRA = 100
+
+
+def new_search(specification: Specification, units: int, seed: int, strings: Sequence[str] = ()) -> Search:
+    return Search(specification, units, seed, lambda net, limit: decide(net, specification, REAL, limit), [*strings])
+
+
+@dataclass(frozen=True)
+class ExactTraining:
+    specification: Specification
+    units: int
+    seed: int
+    out: Path
+    certificate: Path
+    extra: Sequence[str] = ()
+
+    def check(self) -> None:
+        if self.units > MAX_UNITS:
+            raise InputError(f"--exact trains at most {MAX_UNITS} units: use fewer")
+        if len(self.extra) > MAX_EXTRA or any(len(text) > LONGEST_STRING for text in self.extra):
+            raise InputError(f"--exact takes up to {MAX_EXTRA} --extra strings, of up to {LONGEST_STRING} tokens")
+        check_suffix(self.out)
+        check_writable(self.out)
+        Exports(self.certificate, None).check([str(self.out)])
+
+    def run(self, deadline: Deadline, watch: Callable[[Search], None]) -> dict[str, Any]:
+        """Returns what `--json` prints. Ctrl-C ends the search as the time limit does."""
+        settings = settings_of(self.specification, "relu")
+        search = new_search(self.specification, self.units, self.seed, self.extra)
+        try:
+            search.run(deadline, watch)
+        except KeyboardInterrupt:
+            if search.best is None:
+                raise
+        best = cast(Candidate, search.best)
+        record = {
+            "exact": True,
+            "kind": "relu",
+            "units": self.units,
+            "layers": 1,
+            "seed": self.seed,
+            "extra_strings": len(self.extra),
+            "starts": search.rounds * STARTS_A_ROUND,
+            "counterexamples": len(search.strings) - len(self.extra),
+        }
+        write_atomically(self.out, model_file(best.state, settings, record))
+        return {"schema": SCHEMA, "model": str(self.out), **self._certified(best), **record}
+
+    def _certified(self, best: Candidate) -> dict[str, Any]:
+        model = load(self.out, Options())
+        data = certify(model.network, model.specification(), REAL, best.verdict, model.options)
+        write_atomically(self.certificate, data)
+        verdict = {"verdict": name_of(best.verdict), "correct_up_to": bound_of(best.verdict)}
+        return {"certificate": str(self.certificate), **verdict}

@@ -1,0 +1,104 @@
+"""Rounds of training and verifying, until a network is proved."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from math import inf
+
+import numpy as np
+
+from formal.deadline import Deadline
+from formal.network import Network
+from formal.specification import Specification
+from formal.verdicts import Proved, Refuted, Verdict
+from neural.data.examples import Examples
+from neural.data.sets import with_dead_strings
+from neural.data.walks import accepted_strings
+from neural.exact.simplify import Method, simplified
+from neural.exact.swarm import Swarm
+from neural.exact.tree import Tree
+from neural.weights import Architecture, Weights, as_network
+
+STARTS_A_ROUND = 128
+LONGEST_STRING = 64
+"""A longer counterexample is not trained on: a round's time grows with the longest string."""
+
+Verifier = Callable[[Network, Deadline], Verdict]
+
+_DRAWN, _TRAINED_ON, _HELD_OUT = 400, 24, 60
+_VERIFIED_A_ROUND = 3
+_SECONDS_TO_PROVE, _SECONDS_TO_REFUTE = 20.0, 2.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    state: Weights
+    verdict: Verdict
+
+    @property
+    def bound(self) -> float:
+        return inf if isinstance(self.verdict, Proved) else self.verdict.correct_up_to
+
+
+@dataclass
+class Search:
+    """`strings` are those to train on beside the ones drawn, and gain the counterexamples."""
+
+    specification: Specification
+    units: int
+    seed: int
+    verifier: Verifier
+    strings: list[str] = field(default_factory=list)
+    method: Method = field(default_factory=Method)
+    best: Candidate | None = None
+    rounds: int = 0
+
+    def __post_init__(self) -> None:
+        self._random = np.random.default_rng(self.seed)
+        machine = self.specification.language.machine
+        self.architecture = Architecture("relu", self.units, 1, len(machine.alphabet), self.specification.outputs)
+        drawn = accepted_strings(machine, _DRAWN, 1, 50, self._random)
+        longest = sorted(map(len, drawn))[_DRAWN // 4]
+        short = [text for text in drawn if len(text) <= longest][:_TRAINED_ON]
+        self._drawn = with_dead_strings(short, self.specification, self._random)
+        self._held_out = self._tree(with_dead_strings(drawn[-_HELD_OUT:], self.specification, self._random))
+        self._seen: set[bytes] = set()
+
+    def run(self, deadline: Deadline, watch: Callable[["Search"], None] = lambda _: None) -> None:
+        """Until `best` is proved, or the time is up. That cuts a round short, so there is always a `best`."""
+        while self.best is None or (self.best.bound < inf and deadline.remaining):
+            self.verify_some(self.round(deadline), deadline)
+            watch(self)
+
+    def verify_some(self, networks: list[tuple[Weights, bool]], deadline: Deadline) -> None:
+        for state, is_promising in islice(self._unseen(networks), _VERIFIED_A_ROUND):
+            seconds = _SECONDS_TO_PROVE if is_promising else _SECONDS_TO_REFUTE
+            if isinstance(self._verified(state, deadline.within(seconds)), Proved):
+                break
+
+    def round(self, deadline: Deadline) -> list[tuple[Weights, bool]]:
+        """New networks, the likeliest first, each with whether it is right on all the labelled strings."""
+        shape, tree = self.architecture, self._tree([*self._drawn, *self.strings])
+        swarm = Swarm.random(shape.inputs, shape.units, shape.outputs, STARTS_A_ROUND, self._random)
+        swarm = simplified(swarm, tree, self.method, deadline)
+        self.rounds += 1
+        known, unknown = swarm.mistakes(tree), swarm.mistakes(self._held_out)
+        order = np.lexsort([np.abs(swarm.weights[: swarm.hidden]).sum(0), unknown, known])
+        return [(swarm.state_dict(model), not known[model] + unknown[model]) for model in order.tolist()]
+
+    def _unseen(self, networks: list[tuple[Weights, bool]]) -> Iterator[tuple[Weights, bool]]:
+        for state, is_promising in networks:
+            if (key := b"".join(values.tobytes() for values in state.values())) not in self._seen:
+                self._seen.add(key)
+                yield state, is_promising
+
+    def _verified(self, state: Weights, deadline: Deadline) -> Verdict:
+        verdict = self.verifier(as_network(self.architecture, state), deadline)
+        if self.best is None or Candidate(state, verdict).bound > self.best.bound:
+            self.best = Candidate(state, verdict)
+        if self.method.counterexamples and isinstance(verdict, Refuted) and verdict.word.length <= LONGEST_STRING:
+            self.strings += {verdict.word.text()} - set(self.strings)
+        return verdict
+
+    def _tree(self, strings: Sequence[str]) -> Tree:
+        return Tree.of(Examples.of(strings, self.specification), self.architecture.inputs)

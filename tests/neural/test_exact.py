@@ -1,0 +1,78 @@
+import ast
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import neural.exact
+from formal.deadline import NEVER
+from formal.languages.catalogue import ANBN
+from formal.specification import Specification
+from formal.verdicts import Proved, Refuted, Unknown
+from formal.words import Word
+from neural.data.examples import Examples
+from neural.exact.search import Search
+from neural.exact.simplify import Method, fix_scale, simplified
+from neural.exact.swarm import Swarm
+from neural.exact.tree import Tree
+from neural.models import Recogniser
+from neural.weights import Architecture
+
+SPECIFICATION = Specification(ANBN, "open")
+STRINGS = ["aabb", "aaabbb", "ab", "abab", "aab", "b"]
+TREE = Tree.of(Examples.of(STRINGS, SPECIFICATION), 2)
+
+
+def swarm_of(models):
+    return Swarm.random(2, 3, 2, models, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize("hinge", [True, False])
+def test_the_gradient_is_pytorchs_over_distinct_prefixes(hinge):
+    swarm, prefixes = swarm_of(6), {text[:end] for text in STRINGS for end in range(1, len(text) + 1)}
+    gradients = swarm.like(swarm.gradient(TREE, hinge))
+    for model in range(6):
+        module, margins = Recogniser.holding(Architecture(units=3), swarm.state_dict(model)), []
+        for prefix in sorted(prefixes):
+            if expected := SPECIFICATION.expected(ANBN.machine.run(Word.from_text(prefix))):
+                logits = module(torch.tensor([["ab".index(token) for token in prefix]]))[0, -1]
+                margins.append(logits * (2 * torch.tensor(expected) - 1))
+        short = 1 - torch.cat(margins)
+        functions = torch.nn.functional
+        losses = (
+            functions.huber_loss(short.relu(), 0 * short.detach(), "none") if hinge else functions.softplus(short - 1)
+        )
+        (losses.sum() / (len(prefixes) + 1)).backward()
+        assert swarm.mistakes(TREE)[model] == (short >= 1).sum()
+        for name, values in module.named_parameters():
+            if "rnn.bias" not in name:
+                np.testing.assert_allclose(gradients.state_dict(model)[name], values.grad.clamp(-1, 1), atol=1e-5)
+
+
+def test_fixing_the_scale_changes_no_output():
+    swarm = swarm_of(40)
+    before = swarm.margins(TREE, swarm.states(TREE))
+    fix_scale(swarm, TREE)
+    np.testing.assert_allclose(swarm.margins(TREE, swarm.states(TREE)), before, atol=0.02)
+    assert np.median(swarm.parts[0].max(0)[:, 3::4]) == pytest.approx(3)
+
+
+def test_a_round_ends_in_integers():
+    weights = simplified(swarm_of(8), TREE, Method(), NEVER).weights
+    assert weights.shape[1] == 4
+    assert (weights == weights.round()).all()
+
+
+def test_counterexamples_are_fed_back_and_the_best_bound_is_kept():
+    verdicts = iter([Refuted(Word.from_text("aab"), 2), Unknown(70, ""), Refuted(Word.of(("a", 99)), 5), Proved()])
+    search, bounds = Search(SPECIFICATION, 2, 0, lambda *_: next(verdicts)), []
+    search.run(NEVER, lambda each: bounds.append(each.best.bound))
+    assert (search.strings, bounds) == (["aab"], [70, float("inf")])
+
+
+def test_the_method_never_looks_at_the_conditions_or_inside_the_machine():
+    trees = [ast.parse(path.read_text()) for path in Path(neural.exact.__file__).parent.glob("*.py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    assert not [x.module for x in nodes if isinstance(x, ast.ImportFrom) and x.module.startswith("formal.cell")]
+    assert not {x.attr for x in nodes if isinstance(x, ast.Attribute)} & {"transitions", "counters", "step", "name"}
