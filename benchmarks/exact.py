@@ -6,6 +6,7 @@ Times are one process's CPU time. Every proved network is also run in plain PyTo
 """
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from math import inf
@@ -14,11 +15,14 @@ from time import process_time
 
 import numpy as np
 
+from bridge._engines import decide
 from bridge._exact import new_search
-from formal.deadline import NEVER, Deadline
+from formal.arithmetic import REAL
+from formal.deadline import NEVER, Deadline, OutOfTime
 from formal.languages.catalogue import language_named
+from formal.network import Network
 from formal.specification import Alphabet, Specification
-from formal.verdicts import Proved
+from formal.verdicts import Proved, Refuted, Verdict
 from neural.data.examples import Examples
 from neural.data.sets import examples_of, is_in_the_study
 from neural.data.walks import accepted_strings
@@ -91,14 +95,26 @@ def targets() -> None:
         print(f"| {name} | {counts} | {median(times):.1f} | {max(times):.1f} | {max(rounds)} |", flush=True)
 
 
+def is_proved(network: Network, specification: Specification) -> bool:
+    """Any failure settles it, so the search for the shortest is cut off."""
+
+    def stop_at_a_failure(verdict: Verdict) -> None:
+        if isinstance(verdict, Refuted):
+            raise OutOfTime
+
+    with suppress(OutOfTime):
+        return isinstance(decide(network, specification, REAL, Deadline.after(10), stop_at_a_failure), Proved)
+    return False
+
+
 def proved_starts(search: Search, most_rounds: int) -> int:
     """Search as `Search.run` does, but verify every network that is right on the labelled strings."""
     for _ in range(most_rounds):
         networks, verdicts = search.round(NEVER), {}
         for state, is_promising in networks:
             if is_promising and (key := str(state)) not in verdicts:
-                verdicts[key] = search.verifier(as_network(search.architecture, state), Deadline.after(10))
-        if proved := sum(isinstance(verdicts.get(str(state)), Proved) for state, _ in networks):
+                verdicts[key] = is_proved(as_network(search.architecture, state), search.specification)
+        if proved := sum(verdicts.get(str(state), False) for state, _ in networks):
             return proved
         search.verify_some(networks, NEVER)
     return 0

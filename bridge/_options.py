@@ -88,6 +88,11 @@ class Options:
         specification.check_fits(network)
         return specification
 
+    @property
+    def language_file(self) -> str | None:
+        """The path that `--language` names, which no command may write over."""
+        return self.language.strip() if isinstance(self.language, str) and Path(self.language).suffix else None
+
     @cached_property
     def counter_language(self) -> CounterLanguage:
         given = self.language

@@ -8,6 +8,7 @@ import typer
 
 from bridge._cli import flags
 from bridge._cli.output import Status, note, show_json, watched
+from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports import findings
@@ -24,31 +25,19 @@ from formal.words import Word
 _LONGEST_LINE = 100_000
 
 
+@reads_models
 def counterexamples(
+    options: Options,
     model: flags.OneModel = None,
     count: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many strings.")] = 10,
     cell: flags.Cell = None,
-    language: flags.Language = None,
-    readout: flags.Readout = None,
-    softmax: flags.Softmax = None,
-    cutoff: flags.Cutoff = None,
     arithmetic: flags.Arithmetic = "real",
-    activation: flags.Activation = None,
-    head_activation: flags.HeadActivation = None,
-    tokens: flags.Tokens = None,
-    start: flags.Start = None,
-    end: flags.End = None,
-    encoding: flags.Encoding = None,
-    ignore: flags.Ignore = None,
-    role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
     device: flags.Device = "auto",
     json: flags.Json = False,
 ) -> None:
     """List distinct strings at whose end the model is wrong, shortest first."""
     with bad_flags():
-        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources([] if model is None else [model], cell)
 

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from formal.errors import InputError, abridged
-
 _READING, _MEANING = "How to read the model", "What it should compute"
 
 
@@ -67,13 +65,3 @@ Device = Annotated[
     str, typer.Option(help="auto, cpu or cuda: where the search for failures runs. Proofs use the CPU.", metavar="NAME")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-
-
-def parse_roles(given: list[str] | None) -> dict[str, str]:
-    roles = {}
-    for each in given or ():
-        name, equals, role = each.rpartition("=")
-        if not equals:
-            raise InputError(f"cannot read --role {abridged(each)}: write it like fc1=input")
-        roles[name.strip()] = role
-    return roles

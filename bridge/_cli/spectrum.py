@@ -7,6 +7,7 @@ import typer
 
 from bridge._cli import flags
 from bridge._cli.output import Status, note, progress, show, show_json
+from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._cli.training_flags import MAX_SEED
 from bridge._model import Model, Options
@@ -17,7 +18,9 @@ _COUNT, _LENGTH = 64, 100
 _PLOTS = (".png", ".svg", ".pdf")
 
 
+@reads_models
 def spectrum(
+    options: Options,
     model: flags.OneModel = None,
     string: Annotated[
         list[str] | None, typer.Option(help="In place of random strings. May be repeated.", metavar="TEXT")
@@ -27,31 +30,17 @@ def spectrum(
     seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the random strings.")] = 0,
     plot: Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.", metavar="FILE")] = None,
     cell: flags.Cell = None,
-    language: flags.Language = None,
-    readout: flags.Readout = None,
-    softmax: flags.Softmax = None,
-    cutoff: flags.Cutoff = None,
-    activation: flags.Activation = None,
-    head_activation: flags.HeadActivation = None,
-    tokens: flags.Tokens = None,
-    start: flags.Start = None,
-    end: flags.End = None,
-    encoding: flags.Encoding = None,
-    ignore: flags.Ignore = None,
-    role: flags.Role = None,
     json: flags.Json = False,
 ) -> None:
     """Show how fast a model's output changes, beside the right labels and models like it."""
     from bridge._spectrum import as_json, as_text, measuring, strings
 
     with bad_flags():
-        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
         sources = named_sources([] if model is None else [model], cell)
         if string and (count, length) != (None, None):
             raise InputError("--count and --length are for random strings: leave them out, or leave out --string")
         if plot is not None:
-            _check_plot(plot, model, language)
+            _check_plot(plot, model, options.language_file)
 
     def run(model: Model) -> Status:
         specification, size = model.specification(), (count or _COUNT, _LENGTH if length is None else length)

@@ -9,6 +9,7 @@ from bridge._certificates.exports import Exports
 from bridge._certificates.writing import check_size
 from bridge._cli import flags
 from bridge._cli.output import Status, note, show, show_json, watched
+from bridge._cli.reading import reads_models
 from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._reports.report import Report
@@ -24,22 +25,12 @@ _Certificate = Annotated[
 _Smtlib = Annotated[Path | None, typer.Option(help="Write a proof as SMT-LIB, for any solver.", metavar="FILE")]
 
 
+@reads_models
 def verify(
+    options: Options,
     models: flags.Models = None,
     cell: flags.Cell = None,
-    language: flags.Language = None,
-    readout: flags.Readout = None,
-    softmax: flags.Softmax = None,
-    cutoff: flags.Cutoff = None,
     arithmetic: flags.Arithmetic = "real",
-    activation: flags.Activation = None,
-    head_activation: flags.HeadActivation = None,
-    tokens: flags.Tokens = None,
-    start: flags.Start = None,
-    end: flags.End = None,
-    encoding: flags.Encoding = None,
-    ignore: flags.Ignore = None,
-    role: flags.Role = None,
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
     device: flags.Device = "auto",
     json: flags.Json = False,
@@ -48,13 +39,11 @@ def verify(
 ) -> None:
     """Prove that each model counts, or show the shortest string on which it fails."""
     with bad_flags():
-        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
-        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
         exports = Exports(certificate, smtlib)
         exports.check(models or [])
-        _spare_the_machine(language, certificate, smtlib)
+        _spare_the_machine(options.language_file, certificate, smtlib)
 
     def run(model: Model) -> Status:
         if certificate:
@@ -77,7 +66,6 @@ def verify(
     for_each(sources, options, json, run)
 
 
-def _spare_the_machine(language: str | None, *outputs: Path | None) -> None:
-    machine = Path((language or "").strip())
-    if machine.suffix and any(path and is_same_file(path, machine) for path in outputs):
+def _spare_the_machine(machine: str | None, *outputs: Path | None) -> None:
+    if machine and any(path and is_same_file(path, Path(machine)) for path in outputs):
         raise InputError(f"that would write over the language file {machine}: name another file")
