@@ -33,7 +33,8 @@ class ErrorModel:
             return cls()
         unit = 2.0**-arithmetic.precision
         inner = float(np.finfo(arithmetic.accumulator).eps) / 2
-        largest = min(LARGEST, float(arithmetic.largest))
+        # A layer's two maps are bounded one by one, and a runtime may add their terms in any order.
+        largest = min(LARGEST, float(arithmetic.largest) / 2)
         return cls(unit, 2.0 ** (1 - arithmetic.max_exponent), unit + 15 * inner, largest)
 
     def of_sum(self, terms: int) -> tuple[float, float]:

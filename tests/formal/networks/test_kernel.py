@@ -145,6 +145,24 @@ def test_a_bound_ends_where_an_unread_unit_overflows(arithmetic, length):
     assert plan.proved_length(replace(counter, layers=(exploding,)), OPEN, arithmetic) == length
 
 
+@pytest.mark.parametrize("arithmetic", [FLOAT16, FLOAT32])
+def test_nothing_is_claimed_if_a_sum_overflows_in_some_order(arithmetic):
+    """The second unit stays at `big`, and each of its two maps fits the format. Its two biases together do not."""
+    big, counter = 1.25 * 2.0**arithmetic.max_exponent, relu_counter(1, -1, 1, 0.5)
+    with np.errstate(over="ignore"):
+        assert arithmetic.dtype(big) + arithmetic.dtype(big) == np.inf
+    layer = replace(
+        counter.layers[0],
+        from_input=Affine(np.array([[1, -1], [-big / 2, -big / 2]]), np.array([0, big])),
+        from_state=Affine(np.diag([1, -0.5]), np.array([0, big])),
+        h0=np.array([0, big]),
+    )
+    network, plan = replace(counter, layers=(layer,)), Plan(0, np.zeros(2, int), (), ())
+    assert plan.proved_length(counter, OPEN, arithmetic) == 1
+    assert plan.proved_length(network, OPEN, arithmetic) == 0
+    assert signals(network, OPEN, arithmetic, Word.from_text("(")) == (None, None)
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_table_is_the_machine(name):
     specification = Specification(BUILT_IN[name], "classes")
