@@ -62,7 +62,8 @@ def describe(arithmetic: Arithmetic) -> str | None:
         return None
     return (
         f"each sum and product is within a relative 2^-{arithmetic.precision} or underflows, in any order, fused or "
-        f"not; tanh and sigmoid are within {approximately(Fraction(ErrorModel.of(arithmetic).activation), 2)}"
+        "not, and is exact if its value is a normal number of the format or 0; "
+        f"tanh and sigmoid are within {approximately(Fraction(ErrorModel.of(arithmetic).activation), 2)}"
     )
 
 

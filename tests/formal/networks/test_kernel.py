@@ -20,7 +20,7 @@ from formal.networks.kernel.enumeration import Enumeration
 from formal.networks.kernel.forms import Form, Forms
 from formal.networks.kernel.hulls import halves, hulls, with_errors_as_generators
 from formal.networks.kernel.plans import Plan
-from formal.networks.kernel.rounding import Overflow
+from formal.networks.kernel.rounding import Overflow, describe
 from formal.networks.kernel.witness import fails, signals
 from formal.specification import Specification
 from formal.words import Word
@@ -161,6 +161,14 @@ def test_nothing_is_claimed_if_a_sum_overflows_in_some_order(arithmetic):
     assert plan.proved_length(counter, OPEN, arithmetic) == 1
     assert plan.proved_length(network, OPEN, arithmetic) == 0
     assert signals(network, OPEN, arithmetic, Word.from_text("(")) == (None, None)
+
+
+def test_the_error_model_states_what_settles_a_tie():
+    """At count 1 the logit is 1 - 1, which a relative error in a product would turn off."""
+    tied = relu_counter(1, -1, 1, 1)
+    assert Plan(0, np.zeros(2, int), (), ()).proved_length(tied, OPEN, FLOAT32) == 0
+    assert Enumeration(6, 128).proved_length(tied, OPEN, FLOAT32) == 6
+    assert "is exact if its value is a normal number" in describe(FLOAT32)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
