@@ -33,7 +33,8 @@ class ErrorModel:
             return cls()
         unit = 2.0**-arithmetic.precision
         inner = float(np.finfo(arithmetic.accumulator).eps) / 2
-        largest = min(LARGEST, float(arithmetic.largest))
+        # A layer's two maps are bounded one by one, and a runtime may add their terms in any order.
+        largest = min(LARGEST, float(arithmetic.largest) / 2)
         return cls(unit, 2.0 ** (1 - arithmetic.max_exponent), unit + 15 * inner, largest)
 
     def of_sum(self, terms: int) -> tuple[float, float]:
@@ -61,7 +62,8 @@ def describe(arithmetic: Arithmetic) -> str | None:
         return None
     return (
         f"each sum and product is within a relative 2^-{arithmetic.precision} or underflows, in any order, fused or "
-        f"not; tanh and sigmoid are within {approximately(Fraction(ErrorModel.of(arithmetic).activation), 2)}"
+        "not, and is exact if its value is a normal number of the format or 0; "
+        f"tanh and sigmoid are within {approximately(Fraction(ErrorModel.of(arithmetic).activation), 2)}"
     )
 
 

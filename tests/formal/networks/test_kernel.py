@@ -20,7 +20,7 @@ from formal.networks.kernel.enumeration import Enumeration
 from formal.networks.kernel.forms import Form, Forms
 from formal.networks.kernel.hulls import halves, hulls, with_errors_as_generators
 from formal.networks.kernel.plans import Plan
-from formal.networks.kernel.rounding import Overflow
+from formal.networks.kernel.rounding import Overflow, describe
 from formal.networks.kernel.witness import fails, signals
 from formal.specification import Specification
 from formal.words import Word
@@ -143,6 +143,32 @@ def test_a_bound_ends_where_an_unread_unit_overflows(arithmetic, length):
     plan = Plan(0, np.zeros(2, int), (np.zeros(1, int),) * 40, (np.zeros(0, int),) * 40)
     assert plan.proved_length(counter, OPEN, REAL) == 41
     assert plan.proved_length(replace(counter, layers=(exploding,)), OPEN, arithmetic) == length
+
+
+@pytest.mark.parametrize("arithmetic", [FLOAT16, FLOAT32])
+def test_nothing_is_claimed_if_a_sum_overflows_in_some_order(arithmetic):
+    """The second unit stays at `big`, and each of its two maps fits the format. Its two biases together do not."""
+    big, counter = 1.25 * 2.0**arithmetic.max_exponent, relu_counter(1, -1, 1, 0.5)
+    with np.errstate(over="ignore"):
+        assert arithmetic.dtype(big) + arithmetic.dtype(big) == np.inf
+    layer = replace(
+        counter.layers[0],
+        from_input=Affine(np.array([[1, -1], [-big / 2, -big / 2]]), np.array([0, big])),
+        from_state=Affine(np.diag([1, -0.5]), np.array([0, big])),
+        h0=np.array([0, big]),
+    )
+    network, plan = replace(counter, layers=(layer,)), Plan(0, np.zeros(2, int), (), ())
+    assert plan.proved_length(counter, OPEN, arithmetic) == 1
+    assert plan.proved_length(network, OPEN, arithmetic) == 0
+    assert signals(network, OPEN, arithmetic, Word.from_text("(")) == (None, None)
+
+
+def test_the_error_model_states_what_settles_a_tie():
+    """At count 1 the logit is 1 - 1, which a relative error in a product would turn off."""
+    tied = relu_counter(1, -1, 1, 1)
+    assert Plan(0, np.zeros(2, int), (), ()).proved_length(tied, OPEN, FLOAT32) == 0
+    assert Enumeration(6, 128).proved_length(tied, OPEN, FLOAT32) == 6
+    assert "is exact if its value is a normal number" in describe(FLOAT32)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
