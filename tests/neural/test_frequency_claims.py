@@ -82,5 +82,5 @@ def test_diverged_and_flat_models_are_counted_and_left_out_of_the_medians(tables
     models, medians = (select(tables[name], "relu", NARROW) for name in ("models", "medians"))
     assert medians.dominant_frequency.tolist() == models[models.run == 2].dominant_frequency.tolist()
     page = summary.page(tables, SETTINGS, [])
-    assert "Of 576 trained models, 64 diverged and 16 gave a flat output" in page
+    assert "Of 576 trained models, 64 diverged and 16 gave a flat output. Those have no dominant frequency" in page
     assert "nan" not in page.replace("ominant", "")

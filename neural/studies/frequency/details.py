@@ -1,7 +1,7 @@
 """Pictures of one data set (the paper's Figures 1, 2 and 5) and of every model (its Figures 9 to 16)."""
 
 from collections.abc import Iterator
-from math import pi
+from math import log10, pi
 
 import numpy as np
 import pandas as pd
@@ -97,8 +97,8 @@ def _raw(tables: dict[str, pd.DataFrame], settings: Settings, size: Size, measur
 def _loss_axis(axes: Axes, greatest: float) -> None:
     axes.axvline(CHANCE, color="black", linestyle=":")
     if greatest > _LINEAR:
-        axes.set_xscale("symlog", linthresh=1)
-        axes.set_xlim(left=-0.1)
+        axes.set_xscale("symlog", linthresh=1, linscale=log10(greatest) / 5)
+        axes.set_xlim(-0.1, greatest**1.05)
         axes.locator_params(axis="x", numticks=6)
 
 

@@ -36,7 +36,7 @@ def summary_figures(tables: dict[str, pd.DataFrame], settings: Settings) -> Iter
 
 def _panels(count: int, x: str, y: str) -> tuple[Figure, Any]:
     columns = min(count, 2)
-    figure = Figure((1 + 4.5 * columns, 0.6 + 2.5 * ceil(count / columns)), layout="constrained")
+    figure = Figure((5 + 2.5 * columns, 0.6 + 2.7 * ceil(count / columns)), layout="constrained")
     figure.supxlabel(x, fontsize=11)
     figure.supylabel(y, fontsize=11)
     panels = figure.subplots(ceil(count / columns), columns, sharey=True, squeeze=False).ravel()

@@ -10,6 +10,7 @@ from neural.studies.frequency.claims import LEVEL, TITLES
 from neural.studies.frequency.design import FRESH_STRINGS, NAMES, Settings
 from neural.studies.markdown import number, p_value, table, with_interval
 
+_LEFT_OUT = " Those have no dominant frequency, and are in no median of it."
 _SPECTRAL = {"dominant_frequency": "Dominant frequency", "centroid": "Centroid", "entropy": "Entropy"}
 _FRESH = {"fresh_dominant_frequency": f"Dominant, on {FRESH_STRINGS} fresh strings"}
 _SENSITIVITY = {
@@ -26,7 +27,7 @@ def headline(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
     return (
         f"Median dominant frequency at {base}, in radians a step: {', '.join(medians)}.\n"
         f"Of {trained.runs.sum():,} trained models, {trained.diverged.sum():,} diverged and {trained.flat.sum():,} "
-        "gave a flat output. Those have no dominant frequency, and are in no median of it."
+        f"gave a flat output.{_LEFT_OUT if (trained.diverged + trained.flat).any() else ''}"
     )
 
 
@@ -103,7 +104,11 @@ def _claims(claims: pd.DataFrame) -> Iterator[str]:
         rows = (
             [
                 *(x.subject, x.against, x.measure.replace("_", " "), x.datasets),
-                *(with_interval(x, "difference", "+.2f"), p_value(x.p), p_value(x.p_holm)),
+                *(
+                    with_interval(x, "difference", "+.3g" if x.measure == "test_loss" else "+.2f"),
+                    p_value(x.p),
+                    p_value(x.p_holm),
+                ),
                 *(x.found, x.paper or "-", x.outcome or "-"),
             ]
             for x in tests.itertuples()
