@@ -12,6 +12,7 @@ from bridge._cli.dataset import dataset
 from bridge._cli.inspect import inspect
 from bridge._cli.lemmas import lemmas
 from bridge._cli.output import show
+from bridge._cli.repair import repair
 from bridge._cli.study import study
 from bridge._cli.train import train
 from bridge._cli.verify import verify
@@ -24,6 +25,7 @@ app.command()(check)
 app.command()(lemmas)
 app.command()(dataset)
 app.command()(train)
+app.command()(repair)
 app.add_typer(study, name="study")
 
 

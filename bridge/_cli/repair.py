@@ -1,0 +1,87 @@
+"""`sinc repair`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge._cli import flags
+from bridge._cli.output import Status, note, show, show_json, watched
+from bridge._cli.sources import bad_flags, for_each, named_sources
+from bridge._cli.training_flags import MAX_SEED
+from bridge._model import Model, Options
+from bridge._repair.cell import mend
+from bridge._repair.naming import Naming
+from bridge._repair.reporting import as_json, as_text, summary
+from bridge._repair.rounds import Rounds
+from bridge._repair.writing import SUFFIXES, Writer
+from bridge._reports.findings import name_of
+from bridge._verify import checked_device, checked_timeout
+from formal.arithmetic import arithmetic_named
+from formal.cell.problem import is_one_cell_problem
+from formal.errors import InputError, abridged
+from formal.verdicts import Verdict
+from neural.files import check_writable, is_same_file, write_atomically
+
+
+def repair(
+    out: Annotated[Path, typer.Option(help="The .safetensors, .pt or .json file to write.", metavar="FILE")],
+    model: flags.OneModel = None,
+    cell: flags.Cell = None,
+    language: flags.Language = None,
+    readout: flags.Readout = None,
+    softmax: flags.Softmax = None,
+    cutoff: flags.Cutoff = None,
+    arithmetic: flags.Arithmetic = "real",
+    activation: flags.Activation = None,
+    head_activation: flags.HeadActivation = None,
+    tokens: flags.Tokens = None,
+    start: flags.Start = None,
+    end: flags.End = None,
+    encoding: flags.Encoding = None,
+    ignore: flags.Ignore = None,
+    role: flags.Role = None,
+    timeout: Annotated[float, typer.Option(help="The time limit for the whole repair.", metavar="SECONDS")] = 60.0,
+    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Sets which strings fine-tuning draws.")] = 0,
+    device: flags.Device = "auto",
+    json: flags.Json = False,
+) -> None:
+    """Move one ReLU cell to the nearest that counts, or fine-tune any other network on its counterexamples."""
+    with bad_flags():
+        reading = (activation, tokens, start, encoding, ignore or (), flags.parse_roles(role))
+        options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
+        chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
+        sources = named_sources([] if model is None else [model], cell)
+        _check_out(out, model, language)
+
+    def run(source: Model) -> Status:
+        is_one_cell = is_one_cell_problem(source.network, source.specification())
+        writer = Writer(source, Naming.of(source), out)
+        with watched(f"Repairing {source.name}") as watch:
+            if is_one_cell:
+                outcome = mend(writer, chosen, seconds, watch)
+            else:
+                outcome = Rounds(writer, chosen, seconds, seed, device, watch, _tell).run()
+        write_atomically(out, outcome.after.written.data)
+        if json:
+            show_json(as_json(outcome, writer.naming))
+        else:
+            show(as_text(outcome, writer.naming))
+        return Status[name_of(outcome.after.findings.verdict).upper()]
+
+    for_each(sources, options, json, run)
+
+
+def _check_out(out: Path, model: str | None, language: str | None) -> None:
+    for what, name in (("model", model), ("language file", language and language.strip())):
+        if name and is_same_file(out, Path(name)):
+            raise InputError(
+                f"--out {abridged(str(out))} is the {what} itself, which is never changed: name another file"
+            )
+    if out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--out {abridged(str(out))} must end in one of {', '.join(SUFFIXES)}: that sets the format")
+    check_writable(out)
+
+
+def _tell(number: int, verdict: Verdict) -> None:
+    note(f"Round {number}: {summary(verdict)}")

@@ -1,0 +1,1 @@
+"""`sinc repair`'s path: read, mend or fine-tune, write, and read back."""

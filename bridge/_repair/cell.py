@@ -1,0 +1,41 @@
+"""One ReLU cell is mended outright, with no training."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from bridge._repair.outcome import Outcome, Version
+from bridge._repair.writing import Writer, is_same
+from bridge._verify import examine
+from bridge._watch import Watch
+from formal.arithmetic import FLOAT32, Arithmetic
+from formal.cell.floats.cell import fraction
+from formal.cell.repair import Freedom, repaired
+from formal.deadline import Deadline
+from formal.network import Network, exact
+from neural.tuning.parameters import parameters_of, with_parameters
+
+
+def mend(writer: Writer, arithmetic: Arithmetic, seconds: float, watch: Watch) -> Outcome:
+    source, free = writer.source, writer.naming.free
+    network, specification = source.network, source.specification()
+    freedom = Freedom(*(name in free for name in ("embedding", "input.bias", "ih0.bias", "head0.bias")))
+    network, specification = repaired(network, specification, freedom)
+    if writer.suffix != ".json":  # Only that form holds a threshold, and numbers that are not floats.
+        network, specification = _in_floats(network, free), replace(specification, threshold=Fraction(0))
+        network, specification = repaired(network, specification, freedom)
+    written = writer.written(network, specification)
+    before = examine(source, arithmetic, Deadline.after(seconds / 2), watch=watch)
+    after = examine(written.model, arithmetic, Deadline.after(0 if watch.interrupted else seconds / 2), watch=watch)
+    is_unchanged = is_same(network, source.network) and specification == source.specification()
+    reason = "it counts exactly already" if is_unchanged else None
+    return Outcome("nearest cell", before, Version(written, after), seconds / 2, (), 0, reason, watch.interrupted)
+
+
+def _in_floats(network: Network, free: list[str]) -> Network:
+    if network.stored_as:
+        return network
+    values = parameters_of(network)
+    rounded = {name: np.array([fraction(FLOAT32.nearest(each)) for each in exact(values[name])]) for name in free}
+    return with_parameters(network, {name: each.reshape(values[name].shape) for name, each in rounded.items()})

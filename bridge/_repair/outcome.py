@@ -1,0 +1,50 @@
+"""What a repair did, and when one network counts as better than another."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from bridge._repair.writing import Written
+from bridge._reports.findings import Findings
+from formal.verdicts import Proved, Refuted, Verdict
+
+
+class Version(NamedTuple):
+    """A file's bytes, and the verifier's findings on what it read from them."""
+
+    written: Written
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`method` is `nearest cell` or `fine-tuning`. `kept` is the round that was written, or 0 if none was.
+
+    `limit` is the seconds that each verification had. `reason` says why the weights are as they were, if they are.
+    """
+
+    method: str
+    before: Findings
+    after: Version
+    limit: float
+    rounds: tuple[Verdict, ...] = ()
+    kept: int = 0
+    reason: str | None = None
+    interrupted: bool = False
+
+
+def span(verdict: Verdict) -> tuple[float, float]:
+    """The proved bound, and the length of the shortest known failure."""
+    if isinstance(verdict, Proved):
+        return inf, inf
+    return verdict.correct_up_to, verdict.word.length if isinstance(verdict, Refuted) else inf
+
+
+def is_certainly_better(new: Verdict, old: Verdict) -> bool:
+    """The new network is proved right at a length where the old one fails. No time limit changes that."""
+    return isinstance(old, Refuted) and span(new)[0] >= old.word.length
+
+
+def is_better(new: Verdict, old: Verdict) -> bool:
+    """For verdicts under one time limit: neither end of the span is lower, and one is higher."""
+    return span(new) != span(old) and all(ours >= theirs for ours, theirs in zip(span(new), span(old), strict=True))

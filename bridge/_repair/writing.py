@@ -1,0 +1,173 @@
+"""A network as the bytes of a file, and those bytes read back by the ordinary readers."""
+
+import io
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from bridge._model import Model, Options, load
+from bridge._readers.values import _as_numpy
+from bridge._repair.naming import Naming
+from formal.arithmetic import FLOAT32
+from formal.errors import InputError, abridged
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.definition import text_of
+from formal.languages.language import CounterLanguage
+from formal.network import Network, Tensor, exact
+from formal.networks.kernel.rounding import LARGEST
+from formal.specification import Specification
+from neural.tuning.parameters import parameters_of
+
+_PICKLES = (".pt", ".pth")
+SUFFIXES = (".safetensors", *_PICKLES, ".json")
+
+
+class Written(NamedTuple):
+    """`model` is what the verifier reads from `data`, given `flags`."""
+
+    data: bytes
+    model: Model
+    flags: list[str]
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["sinc", "verify", self.model.name, *self.flags])
+
+
+@dataclass(frozen=True)
+class Writer:
+    source: Model
+    naming: Naming
+    out: Path
+
+    @property
+    def suffix(self) -> str:
+        return self.out.suffix.lower()
+
+    def written(self, network: Network, specification: Specification) -> Written:
+        """Nothing is put at `out` yet. Raises unless the bytes read back as this very network."""
+        settings = self._settings(specification)
+        data = self._data(network, specification, settings)
+        given: dict[str, Any] = {"ignore": self.source.options.ignore if self.naming.ignored else ()}
+        given["encoding"] = self.source.options.encoding
+        if self.suffix in _PICKLES:
+            given |= {**settings, "language": self.source.options.language, "softmax": "softmax" in settings or None}
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, f"model{self.suffix}")).write_bytes(data)
+            # A format that sorts its keys can lose the order that told the layers apart.
+            for roles in ({}, self.naming.roles):
+                with suppress(InputError):
+                    model = replace(load(path, Options(**given, roles=roles)), name=str(self.out))
+                    if is_same(model.network, network) and _means_the_same(model.specification(), specification):
+                        return Written(data, model, list(_flags(given, roles, specification)))
+        raise InputError(
+            f"{abridged(self.out.name)} would not read back as the same network: "
+            + (
+                "typed numbers that float32 does not hold need --out FILE.json"
+                if network.stored_as is None and self.suffix != ".json"
+                else "a state dict has one activation for all its layers, and initial states only for equal layers"
+            )
+        )
+
+    def _settings(self, specification: Specification) -> dict[str, str]:
+        """All that `sinc verify` would ask for. A user's machine goes in whole, so the model needs no other file."""
+        network, alphabet, name = self.source.network, specification.alphabet, specification.language.name
+        if name not in BUILT_IN:
+            is_stored = isinstance(self.source.options.language, CounterLanguage)
+            if is_stored and self.suffix in _PICKLES:
+                raise InputError("the model holds its own machine, which a .pt file would lose: write a .safetensors")
+            name = self.source.stored.settings["language"] if is_stored else text_of(Path(name))
+        settings = {
+            "language": name,
+            "readout": specification.readout_name,
+            "activation": next((layer.kind for layer in network.layers if layer.kind in ("relu", "tanh")), None),
+            "head_activation": network.hidden[0].activation if network.hidden else None,
+            "tokens": alphabet.tokens,
+            "start": alphabet.start,
+            "end": alphabet.end,
+            "softmax": "true" if specification.cutoff else None,
+            "cutoff": specification.cutoff,
+        }
+        return {key: str(value) for key, value in settings.items() if value is not None}
+
+    def _data(self, network: Network, specification: Specification, settings: dict[str, str]) -> bytes:
+        tensors = self.naming.tensors(network)
+        if self.suffix == ".json":
+            return self._json(tensors, specification.threshold, settings)
+        dtype = (network.stored_as or FLOAT32).dtype
+        with np.errstate(over="ignore"):
+            arrays = {
+                key: values.clip(-LARGEST, LARGEST).astype(float).astype(dtype) for key, values in tensors.items()
+            }
+        arrays |= {key: _as_numpy(key, values).copy() for key, values in self.naming.ignored.items()}
+        arrays = {key: values.astype(float) if values.dtype == object else values for key, values in arrays.items()}
+        if self.suffix == ".safetensors":
+            return safetensors.numpy.save(arrays, {"sinc_format": "1", **settings})
+        return _pickled(arrays)
+
+    def _json(self, tensors: dict[str, Tensor], threshold: Fraction, settings: dict[str, str]) -> bytes:
+        """Tensors that the user left out are dropped: no module loads this form."""
+        body: dict[str, Any] = {key: _exactly(values) for key, values in tensors.items()}
+        if self.source.stored.opener_first:
+            (a, b), (U,) = body["weight_ih"][0], body["weight_hh"][0]
+            start = {"h0": body["h0"][0][0]} if "h0" in body else {}
+            document: dict[str, Any] = {"cell": {"a": a, "b": b, "U": U, "threshold": str(threshold), **start}}
+        else:
+            document = {"weights": body}
+        if format := self.source.network.stored_as:
+            document["dtype"] = format.name
+        return (json.dumps({"version": 1, **settings, **document}, indent=1) + "\n").encode()
+
+
+def _exactly(values: Tensor) -> Any:
+    entries = [int(each) if each.denominator == 1 else str(each) for each in exact(values)]
+    return np.array(entries, object).reshape(values.shape).tolist()
+
+
+def _pickled(arrays: Mapping[str, Any]) -> bytes:
+    import torch
+
+    state = {
+        key: torch.tensor(values.astype(float)).bfloat16() if values.dtype.name == "bfloat16" else torch.tensor(values)
+        for key, values in arrays.items()
+    }
+    torch.save(state, file := io.BytesIO())
+    return file.getvalue()
+
+
+def is_same(one: Network, other: Network) -> bool:
+    """An initial state that is absent is 0."""
+    ours, theirs = (
+        {name: x for name, x in parameters_of(each).items() if name[1] != "0" or x.any()} for each in (one, other)
+    )
+    kinds = [([x.kind for x in each.layers], [x.activation for x in each.hidden]) for each in (one, other)]
+    same_parts = kinds[0] == kinds[1] and ours.keys() == theirs.keys()
+    return same_parts and all(np.array_equal(values, theirs[name]) for name, values in ours.items())
+
+
+def _means_the_same(one: Specification, other: Specification) -> bool:
+    """A machine that is stored in the model has another name than its file."""
+    return one.language.machine == other.language.machine and replace(one, language=other.language) == other
+
+
+def _flags(given: Mapping[str, Any], roles: Mapping[str, str], specification: Specification) -> Iterator[str]:
+    for name, value in given.items():
+        if name == "language":
+            value = specification.language.name
+        if name == "ignore":
+            yield from (part for each in value for part in ("--ignore", each))
+        elif value is True:
+            yield f"--{name}"
+        elif value is not None and (name, value) != ("tokens", specification.alphabet.letters):
+            yield from (f"--{name.replace('_', '-')}", str(value))
+    for layer, role in roles.items():
+        yield from ("--role", f"{layer}={role}")

@@ -1,0 +1,97 @@
+"""Search and fit in turn, on strings a little longer than those that the network has mastered."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import torch
+
+from formal.arithmetic import FLOAT32, REAL
+from formal.deadline import Deadline, OutOfTime
+from formal.network import Network
+from formal.networks.kernel.cells import Indices
+from formal.networks.kernel.counting import Table
+from formal.networks.ledger import Task
+from formal.specification import Specification
+from formal.words import Word
+from neural.tuning.fitting import Fit, losses
+from neural.tuning.lessons import Lessons, hard_strings
+from neural.tuning.parameters import parameters_of, with_parameters
+
+_LONGEST = 4096
+_ROWS = (8, 256)
+_NUMBERS = 2**24
+_GROWTH = 1.4
+_STEPS = 4
+_UNITS_WORTH_THREADS = 64
+
+
+@contextmanager
+def one_thread_if_small(network: Network) -> Iterator[None]:
+    """On tiny tensors, threads spend longer waiting for each other than computing."""
+    threads, is_small = torch.get_num_threads(), max(x.units for x in network.layers) < _UNITS_WORTH_THREADS
+    torch.set_num_threads(1 if is_small else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+class Tuner:
+    """Only the parameters in `free` move, and they stay in the network's own format."""
+
+    def __init__(self, network: Network, specification: Specification, free: Sequence[str], seed: int) -> None:
+        self._network, self._specification, self._free = network, specification, free
+        size = sum(tensor.size for tensor in parameters_of(network).values())
+        self._rows = int(np.clip(_NUMBERS // size, *_ROWS))
+        self.longest = min(_LONGEST, _NUMBERS // (self._rows * sum(x.from_state.outputs for x in network.layers)))
+        """The length past which strings would take too much memory."""
+        self._fit, self._table = Fit(network, specification, free, self._rows), Table(specification)
+        self._random = np.random.default_rng(seed)
+        self._strings: list[Indices] = []
+        self._reach = 0
+        self._is_judged = True
+
+    def learn(self, failure: Word) -> None:
+        """Take the verifier's counterexample to the latest network, which knows better than the search here."""
+        if failure.length <= self.longest:
+            self._strings.append(np.array([self._table.letters.index(letter) for letter in failure]))
+            self._reach = failure.length - 1
+
+    def improved(self, deadline: Deadline) -> Network | None:
+        """The network that looked right for longest, if any did for longer than the last."""
+        best = None
+        with suppress(OutOfTime):
+            while not self.is_done:
+                network = self._rounded()
+                lessons, margins = self._lessons(network, deadline)
+                wrong = (margins < 0).flatten(1).any(1).nonzero()
+                if (reach := int(wrong[0]) if len(wrong) else self._horizon) > self._reach and not self._is_judged:
+                    best, self._reach = network, reach
+                for _ in range(_STEPS):
+                    margins, self._is_judged = self._fit.step(lessons, margins, deadline), False
+        return best
+
+    @property
+    def is_done(self) -> bool:
+        return self._reach >= self.longest
+
+    @property
+    def _horizon(self) -> int:
+        return min(int(_GROWTH * self._reach) + 8, self.longest)
+
+    def _rounded(self) -> Network:
+        format = self._network.stored_as or FLOAT32
+        limit, dtype = float(min(format.largest, FLOAT32.largest)), getattr(torch, format.name)
+        rounded = {name: self._fit.weights[name].clamp(-limit, limit).to(dtype).double().numpy() for name in self._free}
+        return with_parameters(self._network, rounded)
+
+    def _lessons(self, network: Network, deadline: Deadline) -> tuple[Lessons, torch.Tensor]:
+        """The hardest of the old strings and the new, with their margins. Old ones keep mended faults mended."""
+        new = hard_strings(Task(network, self._specification, REAL, deadline), self._horizon, self._random)
+        strings = list({each.tobytes(): each for each in (*self._strings, *new)}.values())
+        lessons = Lessons.of(strings, self._table, self._horizon)
+        margins = self._fit.margins(lessons)
+        kept = losses(margins, lessons.signs).sum(0).argsort(descending=True)[: 3 * self._rows // 4]
+        self._strings = [strings[index] for index in kept.tolist()]
+        return lessons[kept], margins[:, kept]
