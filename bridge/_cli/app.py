@@ -14,6 +14,7 @@ from bridge._cli.dataset import dataset
 from bridge._cli.inspect import inspect
 from bridge._cli.lemmas import lemmas
 from bridge._cli.output import Status, note, show
+from bridge._cli.repair import repair
 from bridge._cli.spectrum import spectrum
 from bridge._cli.study import study
 from bridge._cli.train import train
@@ -28,6 +29,7 @@ app.command()(lemmas)
 app.command()(dataset)
 app.command()(train)
 app.command()(spectrum)
+app.command()(repair)
 app.add_typer(study, name="study")
 
 

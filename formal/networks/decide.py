@@ -8,6 +8,7 @@ from formal.networks.bounds.enumerating import enumerating
 from formal.networks.bounds.refining import refining
 from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.kernel.rounding import Overflow
+from formal.networks.kernel.sweep import EVERY_LENGTH
 from formal.networks.ledger import Ledger, Task, Work
 from formal.networks.search.lattice import widening
 from formal.networks.search.outlook import Lookout
@@ -83,5 +84,7 @@ def _for_all_lengths(ledger: Ledger) -> Proved | None:
         return verdict
     if isinstance(verdict, Refuted):
         ledger.refute(verdict.word, verdict.said)
-    ledger.prove(verdict.correct_up_to, lambda: verdict.basis or Basis("exact arithmetic"))
+    # With no failure beside it, a bound of EVERY_LENGTH would read as a proof.
+    bound = verdict.correct_up_to if ledger.witness else min(verdict.correct_up_to, EVERY_LENGTH - 1)
+    ledger.prove(bound, lambda: verdict.basis or Basis("exact arithmetic"))
     return None
