@@ -60,7 +60,7 @@ def labels(specification: Specification, strings: Sequence[str]) -> Floats | Non
     if any(None in each for each in right):
         return None
     values = np.array(right, float).transpose(0, 2, 1)
-    return {"zero": 1 - values, "open": values[:, 1:]}.get(specification.readout, values)
+    return np.asarray({"zero": 1 - values, "open": values[:, 1:]}.get(specification.readout, values))
 
 
 def spectrum_of(signals: Floats) -> Spectrum:

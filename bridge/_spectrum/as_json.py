@@ -4,7 +4,6 @@ from math import isnan
 from typing import Any
 
 import numpy as np
-from scipy.stats import percentileofscore
 
 from bridge._reports.as_json import SCHEMA
 from bridge._spectrum.measuring import Measurement, Trace
@@ -68,6 +67,6 @@ def _spread(values: tuple[float, ...], own: float) -> dict[str, Any] | None:
     if not values:
         return None
     low, median, high = np.percentile(values, [25, 50, 75]).tolist()
-    tied = np.where(np.isclose(values, own, rtol=0, atol=1e-4), own, values)
-    percentile = None if isnan(own) else float(percentileofscore(tied, own, kind="mean"))
+    below = np.where(np.isclose(values, own, rtol=0, atol=1e-4), 0.5, np.less(values, own))
+    percentile = None if isnan(own) else float(100 * below.mean())
     return {"median": median, "quartiles": [low, high], "model_percentile": percentile}

@@ -6,15 +6,17 @@ import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
-from matplotlib.figure import Figure
 
 from formal.errors import InputError, abridged
 from neural.files import is_temporary, write_atomically
 from neural.studies.workers import release_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT = 1
 
@@ -53,7 +55,7 @@ class Folder:
     def write_text(self, name: str, text: str) -> None:
         write_atomically(self.path / name, text.encode())
 
-    def write_figure(self, name: str, figure: Figure) -> None:
+    def write_figure(self, name: str, figure: "Figure") -> None:
         picture = io.BytesIO()
         figure.savefig(picture, format="png", dpi=110)
         write_atomically(self.path / f"{name}.png", picture.getvalue())

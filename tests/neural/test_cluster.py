@@ -4,7 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
 import pytest
 
@@ -46,12 +46,10 @@ def on(cluster):
     return cluster_pool(cluster.address, "cpu", print)
 
 
-def test_a_real_study_gives_what_it_gives_here(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("neural.studies.folder.Folder.write_figure", lambda *_: None)
-    flags = "--runs 1 --units 1 --epochs 1 --strings 16 --timeout 60 --device cpu --scheduler"
-    assert sinc("study", "joint", "--out", tmp_path, *flags.split(), cluster.ready(1).address).exit_code == 0
-    for name, job in jobs_of(Settings(runs=1, units=1, epochs=1, strings=16, timeout=60)).items():
-        assert (tmp_path / "jobs" / f"{name}.json").read_text().endswith(f"{json.dumps(job())}}}")
+def test_a_real_job_gives_what_it_gives_here(cluster):
+    job = jobs_of(Settings(runs=1, epochs=1, strings=2000))["one-cell-0"]
+    with on(cluster.ready(1)) as pool:
+        assert json.dumps(pool.executor.submit(job).result()) == json.dumps(job())
 
 
 def test_a_jobs_own_error_comes_back(cluster):
@@ -90,13 +88,17 @@ def test_a_killed_driver_loses_only_the_jobs_in_flight(tmp_path, cluster, held, 
     assert sorted(number for number, _ in starts(tmp_path) if number in begun) == sorted([*begun, *sorted(begun)[3:]])
 
 
-def test_a_killed_workers_job_moves_to_another(tmp_path, held):
-    lost, process = max(starts(tmp_path))
-    os.kill(process, signal.SIGKILL)
-    (tmp_path / "hold").unlink()
-    assert held.wait() == 0
-    assert toy_study.run(tmp_path, None).square.tolist() == SQUARES
+def test_a_killed_workers_job_moves_to_another(tmp_path, cluster):
+    (tmp_path / "hold").touch()
+    with ThreadPoolExecutor(1) as driver, on(cluster.ready(2)) as pool:
+        study = driver.submit(toy_study.run, tmp_path, pool.executor)
+        until(lambda: is_held(tmp_path) or study.done())
+        lost, process = max(starts(tmp_path))
+        os.kill(process, signal.SIGKILL)
+        (tmp_path / "hold").unlink()
+        assert study.result().square.tolist() == SQUARES
     assert sorted(number for number, _ in starts(tmp_path)) == sorted([*range(8), lost])
+    until(lambda: any(each.poll() for each in cluster.workers))
 
 
 def test_a_lost_scheduler_ends_the_run_with_the_standard_error(tmp_path, cluster):

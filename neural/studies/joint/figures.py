@@ -52,6 +52,8 @@ def _brackets(axes: Axes, models: pd.DataFrame, predictor: str) -> None:
     axes.plot(unknown[predictor], unknown.at_least, "^", color="C3", markersize=4)
     axes.set_xlabel(predictor.replace("_", " "))
     if len(shown):
-        axes.set(xscale="linear" if predictor == "centroid" else "log", yscale="log")
-        axes.tick_params(which="minor", labelbottom=False)
-        axes.tick_params(which="both", labelsize=8)
+        axes.set(xscale=_scale(shown[predictor]), yscale=_scale(shown.at_least))
+
+
+def _scale(values: pd.Series) -> str:
+    return "log" if values.max() > 10 * values.min() else "linear"
