@@ -1,5 +1,6 @@
 """A Dask cluster as an executor. This starts no server and connects only to the address that it is given."""
 
+import asyncio
 import pickle
 import re
 from collections.abc import Callable, Iterator
@@ -58,12 +59,27 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError('--scheduler needs Dask: install it with pip install ".[dask]"') from None
     try:
+        if (found := asyncio.run(_kind_of_server(address))) != "Scheduler":
+            raise OSError(f"it is a {found}")
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # What a server of another kind sends back can raise anything.
+        cause = str(error.__cause__ or error)[-160:] or "what listens there is silent, as a dashboard would be"
         raise InputError(
-            f"no Dask scheduler answers at {address} ({str(error.__cause__ or error)[-160:]}): "
+            f"no Dask scheduler answers at {address} ({cause}): "
             "start one there, or leave out --scheduler to run on this machine"
         ) from None
+
+
+async def _kind_of_server(address: str) -> str:
+    """Dask's own time limit ends once a socket opens, so its client would wait for ever on a silent server."""
+    from distributed import Security, rpc
+
+    security = Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(1.2 * CONNECT_SECONDS),
+        rpc(address, timeout=CONNECT_SECONDS, connection_args=security) as server,
+    ):
+        return str((await server.identity())["type"])
 
 
 def _workers(client: Any, device: str, say: Callable[[str], None]) -> list[Worker]:

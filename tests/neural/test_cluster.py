@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
 import pytest
+from distributed import Client
 
 from formal.errors import InputError, one_of
 from neural.studies.cluster import checked_address, cluster_pool, device_for
@@ -52,6 +53,13 @@ def test_a_real_job_gives_what_it_gives_here(cluster):
         assert json.dumps(pool.executor.submit(job).result()) == json.dumps(job())
 
 
+def test_a_workers_address_is_not_a_schedulers(cluster):
+    with Client(cluster.ready(1).address) as client:
+        address, *_ = client.nthreads()
+    with pytest.raises(InputError, match="it is a Worker"), cluster_pool(address, "cpu", print):
+        pass
+
+
 def test_a_jobs_own_error_comes_back(cluster):
     with on(cluster.ready(1)) as pool, pytest.raises(InputError, match="unknown colour"):
         pool.executor.submit(one_of, "colour", "red", ["blue"]).result()
@@ -68,8 +76,6 @@ def test_the_workers_decide_auto_whatever_the_driver_has(cluster, monkeypatch):
 
 
 def test_each_job_checks_its_worker(cluster):
-    from distributed import Client
-
     with Client(cluster.ready(1).address) as client, pytest.raises(InputError, match=r"and this is 0\.0"):
         client.submit(run_pickled, b"", "0.0", "cpu").result()
 
@@ -157,6 +163,8 @@ def test_bad_input_exits_2_and_leaves_no_folder(tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert f"no Dask scheduler answers at {address}" in refusal(address)
+        closed.listen()
+        assert "is silent" in refusal(address)
         assert "host and port" in refusal("")
         assert "leave out --workers" in refusal(address, "--workers", 2)
         monkeypatch.setitem(sys.modules, "distributed", None)
