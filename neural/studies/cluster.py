@@ -85,10 +85,13 @@ async def _kind_of_server(address: str) -> str:
 def _workers(client: Any, device: str, say: Callable[[str], None]) -> list[Worker]:
     """Those that have joined, once there is one."""
     try:
+        client.run_on_scheduler(release_of, "sinc-rnn")  # It must be able to import what it passes on.
         if not client.nthreads():
             say("Waiting for a worker to join the scheduler.")
         while not (answers := client.run(describe, device, on_error="return")):
             client.wait_for_workers(1)
+    except ImportError as error:
+        raise InputError(f"the scheduler cannot import sinc ({error}): install the same sinc everywhere") from None
     except OSError:
         raise BrokenExecutor(_LOST) from None
     for address, answer in answers.items():
@@ -111,15 +114,16 @@ class _OnCluster(Executor):
         job, ours = pickle.dumps(partial(fn, *args, **kwargs)), Future[Any]()
         ours.set_running_or_notify_cancel()
         theirs = self._client.submit(run_pickled, job, *self._needs, pure=False, priority=-next(self._turns))
-        theirs.add_done_callback(partial(_deliver, ours))
+        self._client.loop.add_callback(_deliver, ours, theirs)
         return ours
 
 
-def _deliver(ours: Future[Any], theirs: Any) -> None:
+async def _deliver(ours: Future[Any], theirs: Any) -> None:
+    """In the client's loop. A thread that fetched a result while the client closed would never end."""
     from distributed import KilledWorker
 
     try:
-        ours.set_result(theirs.result())
+        ours.set_result(await theirs)
     except KilledWorker:
         ours.set_exception(BrokenExecutor("a job ended several workers in turn, perhaps for lack of memory"))
     except ModuleNotFoundError as error:
