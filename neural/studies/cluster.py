@@ -1,5 +1,6 @@
 """A Dask cluster as an executor. This starts no server and connects only to the address that it is given."""
 
+import asyncio
 import pickle
 import re
 from collections.abc import Callable, Iterator
@@ -58,21 +59,39 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError('--scheduler needs Dask: install it with pip install ".[dask]"') from None
     try:
+        if (found := asyncio.run(_kind_of_server(address))) != "Scheduler":
+            raise OSError(f"it is a {found}")
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # What a server of another kind sends back can raise anything.
+        cause = str(error.__cause__ or error)[-160:] or "what listens there is silent, as a dashboard would be"
         raise InputError(
-            f"no Dask scheduler answers at {address} ({str(error.__cause__ or error)[-160:]}): "
+            f"no Dask scheduler answers at {address} ({cause}): "
             "start one there, or leave out --scheduler to run on this machine"
         ) from None
+
+
+async def _kind_of_server(address: str) -> str:
+    """Dask's own time limit ends once a socket opens, so its client would wait for ever on a silent server."""
+    from distributed import Security, rpc
+
+    security = Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(1.2 * CONNECT_SECONDS),
+        rpc(address, timeout=CONNECT_SECONDS, connection_args=security) as server,
+    ):
+        return str((await server.identity())["type"])
 
 
 def _workers(client: Any, device: str, say: Callable[[str], None]) -> list[Worker]:
     """Those that have joined, once there is one."""
     try:
+        client.run_on_scheduler(release_of, "sinc-rnn")  # It must be able to import what it passes on.
         if not client.nthreads():
             say("Waiting for a worker to join the scheduler.")
         while not (answers := client.run(describe, device, on_error="return")):
             client.wait_for_workers(1)
+    except ImportError as error:
+        raise InputError(f"the scheduler cannot import sinc ({error}): install the same sinc everywhere") from None
     except OSError:
         raise BrokenExecutor(_LOST) from None
     for address, answer in answers.items():
@@ -95,15 +114,16 @@ class _OnCluster(Executor):
         job, ours = pickle.dumps(partial(fn, *args, **kwargs)), Future[Any]()
         ours.set_running_or_notify_cancel()
         theirs = self._client.submit(run_pickled, job, *self._needs, pure=False, priority=-next(self._turns))
-        theirs.add_done_callback(partial(_deliver, ours))
+        self._client.loop.add_callback(_deliver, ours, theirs)
         return ours
 
 
-def _deliver(ours: Future[Any], theirs: Any) -> None:
+async def _deliver(ours: Future[Any], theirs: Any) -> None:
+    """In the client's loop. A thread that fetched a result while the client closed would never end."""
     from distributed import KilledWorker
 
     try:
-        ours.set_result(theirs.result())
+        ours.set_result(await theirs)
     except KilledWorker:
         ours.set_exception(BrokenExecutor("a job ended several workers in turn, perhaps for lack of memory"))
     except ModuleNotFoundError as error:

@@ -4,9 +4,10 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
 import pytest
+from distributed import Client
 
 from formal.errors import InputError, one_of
 from neural.studies.cluster import checked_address, cluster_pool, device_for
@@ -46,12 +47,17 @@ def on(cluster):
     return cluster_pool(cluster.address, "cpu", print)
 
 
-def test_a_real_study_gives_what_it_gives_here(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("neural.studies.folder.Folder.write_figure", lambda *_: None)
-    flags = "--runs 1 --units 1 --epochs 1 --strings 16 --timeout 60 --device cpu --scheduler"
-    assert sinc("study", "joint", "--out", tmp_path, *flags.split(), cluster.ready(1).address).exit_code == 0
-    for name, job in jobs_of(Settings(runs=1, units=1, epochs=1, strings=16, timeout=60)).items():
-        assert (tmp_path / "jobs" / f"{name}.json").read_text().endswith(f"{json.dumps(job())}}}")
+def test_a_real_job_gives_what_it_gives_here(cluster):
+    job = jobs_of(Settings(runs=1, epochs=1, strings=2000))["one-cell-0"]
+    with on(cluster.ready(1)) as pool:
+        assert json.dumps(pool.executor.submit(job).result()) == json.dumps(job())
+
+
+def test_a_workers_address_is_not_a_schedulers(cluster):
+    with Client(cluster.ready(1).address) as client:
+        address, *_ = client.nthreads()
+    with pytest.raises(InputError, match="it is a Worker"), cluster_pool(address, "cpu", print):
+        pass
 
 
 def test_a_jobs_own_error_comes_back(cluster):
@@ -70,8 +76,6 @@ def test_the_workers_decide_auto_whatever_the_driver_has(cluster, monkeypatch):
 
 
 def test_each_job_checks_its_worker(cluster):
-    from distributed import Client
-
     with Client(cluster.ready(1).address) as client, pytest.raises(InputError, match=r"and this is 0\.0"):
         client.submit(run_pickled, b"", "0.0", "cpu").result()
 
@@ -90,13 +94,17 @@ def test_a_killed_driver_loses_only_the_jobs_in_flight(tmp_path, cluster, held, 
     assert sorted(number for number, _ in starts(tmp_path) if number in begun) == sorted([*begun, *sorted(begun)[3:]])
 
 
-def test_a_killed_workers_job_moves_to_another(tmp_path, held):
-    lost, process = max(starts(tmp_path))
-    os.kill(process, signal.SIGKILL)
-    (tmp_path / "hold").unlink()
-    assert held.wait() == 0
-    assert toy_study.run(tmp_path, None).square.tolist() == SQUARES
+def test_a_killed_workers_job_moves_to_another(tmp_path, cluster):
+    (tmp_path / "hold").touch()
+    with ThreadPoolExecutor(1) as driver, on(cluster.ready(2)) as pool:
+        study = driver.submit(toy_study.run, tmp_path, pool.executor)
+        until(lambda: is_held(tmp_path) or study.done())
+        lost, process = max(starts(tmp_path))
+        os.kill(process, signal.SIGKILL)
+        (tmp_path / "hold").unlink()
+        assert study.result().square.tolist() == SQUARES
     assert sorted(number for number, _ in starts(tmp_path)) == sorted([*range(8), lost])
+    until(lambda: any(each.poll() for each in cluster.workers))
 
 
 def test_a_lost_scheduler_ends_the_run_with_the_standard_error(tmp_path, cluster):
@@ -155,6 +163,8 @@ def test_bad_input_exits_2_and_leaves_no_folder(tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert f"no Dask scheduler answers at {address}" in refusal(address)
+        closed.listen()
+        assert "is silent" in refusal(address)
         assert "host and port" in refusal("")
         assert "leave out --workers" in refusal(address, "--workers", 2)
         monkeypatch.setitem(sys.modules, "distributed", None)
