@@ -8,6 +8,9 @@ from bridge._repair.writing import Written
 from bridge._reports.findings import Findings
 from formal.verdicts import Proved, Refuted, Verdict
 
+_MOST_HOPE = 4
+"""A failure that is found this many times past the bound says little: a shorter one may lie between."""
+
 
 class Version(NamedTuple):
     """A file's bytes, and the verifier's findings on what it read from them."""
@@ -48,3 +51,9 @@ def is_certainly_better(new: Verdict, old: Verdict) -> bool:
 def is_better(new: Verdict, old: Verdict) -> bool:
     """For verdicts under one time limit: neither end of the span is lower, and one is higher."""
     return span(new) != span(old) and all(ours >= theirs for ours, theirs in zip(span(new), span(old), strict=True))
+
+
+def promise(verdict: Verdict) -> float:
+    """Ranks rounds. A bound that the clock cut short can still rise towards the failure, so both count."""
+    bound, failure = span(verdict)
+    return (bound + 1) * min(failure, _MOST_HOPE * (bound + 1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bridge._repair.outcome import Outcome, Version, is_better, span
+from bridge._repair.outcome import Outcome, Version, is_better, promise
 from bridge._repair.writing import Writer, Written
 from bridge._reports.findings import Findings
 from bridge._verify import examine
@@ -14,7 +14,7 @@ from formal.network import Network
 from formal.verdicts import Proved, Refuted, Verdict
 
 _VERIFYING = 1 / 8
-_TUNING = 1 / 5
+_TUNING = 1 / 3
 """The shares of the time limit for one verification, and for one round's fine-tuning."""
 
 
@@ -78,7 +78,7 @@ class Rounds:
         findings = examine(written.model, self.arithmetic, Deadline.after(self._limit), self.device)
         self._verdicts.append(verdict := findings.verdict)
         best = self._best
-        if is_better(verdict, best.before.verdict) and span(verdict) > span(best.after.findings.verdict):
+        if is_better(verdict, best.before.verdict) and promise(verdict) > promise(best.after.findings.verdict):
             self._best = replace(best, after=Version(written, findings), kept=len(self._verdicts))
         self.tell(len(self._verdicts), verdict)
         return verdict

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
 from bridge._model import Model, Options, load
+from bridge._model_files import model_file
 from bridge._readers.values import _as_numpy
 from bridge._repair.naming import Naming
 from formal.arithmetic import FLOAT32
@@ -111,7 +111,7 @@ class Writer:
         arrays |= {key: _as_numpy(key, values).copy() for key, values in self.naming.ignored.items()}
         arrays = {key: values.astype(float) if values.dtype == object else values for key, values in arrays.items()}
         if self.suffix == ".safetensors":
-            return safetensors.numpy.save(arrays, {"sinc_format": "1", **settings})
+            return model_file(arrays, {"sinc_format": "1", **settings}, {"command": "repair"})
         return _pickled(arrays)
 
     def _json(self, tensors: dict[str, Tensor], threshold: Fraction, settings: dict[str, str]) -> bytes:

@@ -18,8 +18,6 @@ from neural.tuning.parameters import parameters_of
 from neural.tuning.unrolled import Unrolled
 
 _TRIES = 6
-_FLOOR = 1e-4
-"""Keeps a weight that no string depends on from looking free to move without limit."""
 _DAMPING = (1e-6, 1e8)
 
 
@@ -44,15 +42,11 @@ class Fit:
         """From the lessons' margins now to those after. The weights stay if no step lowers the loss."""
         before = losses(margins, lessons.signs)
         residuals, jacobian = self._linearised(lessons, before)
-        # Marquardt's scaling: a weight's change is measured by its effect, which differs by orders of magnitude.
-        effects = jacobian.square().sum(0) + 1e-30
-        scales = (effects / effects.mean() + _FLOOR).rsqrt()
-        jacobian = jacobian * scales
         gram = jacobian @ jacobian.T
         for _ in range(_TRIES):
             deadline.check()
             damped = gram + self._damping * torch.eye(len(gram))
-            weights = self._moved(-torch.linalg.solve_ex(damped, residuals).result @ jacobian * scales)
+            weights = self._moved(-torch.linalg.solve_ex(damped, residuals).result @ jacobian)
             after = self.margins(lessons, weights)
             is_better = bool(losses(after, lessons.signs).sum() < before.sum())
             self._damping = min(max(self._damping * (1 / 3 if is_better else 4), _DAMPING[0]), _DAMPING[1])

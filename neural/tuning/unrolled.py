@@ -56,6 +56,8 @@ class Unrolled:
                 }
             else:
                 found[name] = torch.einsum("tso,tsi->sio", outputs, inputs)
+        for name in set(names) - set(found):  # The readout zero does not read the head.
+            found[name] = losses.new_zeros(len(losses), self._weights[name].numel())
         return torch.cat([found[name].flatten(1) for name in names], 1)
 
     def _taped(self, name: str, given: Tensor, output: Tensor) -> Tensor:

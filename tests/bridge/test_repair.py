@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shlex
 from fractions import Fraction
 from pathlib import Path
@@ -247,3 +248,26 @@ def test_onnx_comes_back_under_pytorchs_names(tmp_path):
     assert repair(tmp_path / "in.onnx", "--out", tmp_path / "out.safetensors")[0] == 0
     net.load_state_dict(load_file(tmp_path / "out.safetensors"))
     assert verify(net)
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pt", ".json"])
+def test_a_stack_with_an_mlp_head_keeps_each_tensor_under_its_key(tmp_path, scripted, suffix):
+    scripted()
+    random, out = torch.Generator().manual_seed(0), tmp_path / f"out{suffix}"
+    shapes = {"fc2.weight": (3, 3), "fc1.weight": (3, 3), "fc1.bias": (3,), "fc3.weight": (3, 3), "c0": (2, 1, 3)}
+    shapes |= {f"rnn.weight_{side}_l{layer}": (12, 3) for side in ("ih", "hh") for layer in (0, 1)}
+    state = {key: torch.randn(shape, generator=random) for key, shape in shapes.items()}
+    torch.save(state, tmp_path / "in.pt")
+    flags = "--head-activation tanh --tokens ()$ --end $ --softmax --cutoff 0.01 --role fc1=head --role fc2=head"
+    status, line = repair(tmp_path / "in.pt", *flags.split(), "--role", "fc3=head", "--out", out)
+    (again,) = lines(sinc(*shlex.split(line["verify_command"])[1:], "--json"))
+    assert (status, again["counterexample"]) == (10, line["before"]["counterexample"])
+    written = load(out, Options(head_activation="tanh", roles={f"fc{n}": "head" for n in (1, 2, 3)})).stored.tensors
+    torch.testing.assert_close({key: torch.as_tensor(x) for key, x in written.items()}, state, rtol=0, atol=0)
+
+
+def test_the_manual_shows_what_it_prints(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "repair.md").read_text(encoding="utf-8")
+    command, expected = re.search(r"```text\n\$ sinc (.*?)\n(.*?)```", page, re.DOTALL).groups()
+    monkeypatch.chdir(tmp_path)
+    assert sinc(*(ROOT / each if "/" in each else each for each in command.split())).stdout == expected

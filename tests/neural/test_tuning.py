@@ -31,7 +31,7 @@ def test_margins_and_gradients(kind, outputs, options):
     for name in (f"{side}_l{layer}" for side in ("ih", "hh") for layer in (0, 1)):
         shapes |= {f"weight_{name}": (rows, 3), f"bias_{name}": (rows,)}
     shapes |= {"c0": (2, 3)} if kind == "lstm" else {}
-    shapes |= {"head1.weight": (6, 3), "head2.weight": (outputs, 6), "head2.bias": (outputs,)} if outputs else {}
+    shapes |= {"head1.weight": (6, 3), "head2.weight": (outputs or 2, 6), "head2.bias": (outputs or 2,)}
     state = {name: random.normal(0, 0.7, shape) for name, shape in shapes.items()}
     activation = "relu" if kind == "relu" else "tanh"
     model = load(state, Options(tokens="$)(#", activation=activation, head_activation="tanh", **options))
