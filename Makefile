@@ -26,10 +26,13 @@ bench: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.one_cell
 	$(BIN)/python -m benchmarks.training
-	$(BIN)/python -m benchmarks.networks
+	$(BIN)/python -m benchmarks.wide cpu
+	$(BIN)/python -m benchmarks.networks --cap 3
+	$(BIN)/python -m benchmarks.exact
+	$(BIN)/python -m benchmarks.repair
 
 # Installing compiles the kernels.
-$(READY): pyproject.toml constraints.txt setup.py $(wildcard neural/training/*/*.[ch])
+$(READY): pyproject.toml constraints.txt setup.py $(wildcard neural/training/*/*.[ch] neural/training/*/c/*)
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'sinc needs Python 3.11 or later: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"

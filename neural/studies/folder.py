@@ -5,6 +5,7 @@ import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ FORMAT = 1
 Tables = dict[str, list[dict[str, Any]]]
 """What a job gives: rows, under the name of the table that they belong to."""
 
-_MANIFEST, _LOCK = "study.json", ".lock"
+_MANIFEST, _JOBS, _LOCK = "study.json", "jobs", ".lock"
 
 
 class Folder:
@@ -36,16 +37,18 @@ class Folder:
         return self._file_of(job).exists()
 
     def save(self, job: str, tables: Tables, made_with: dict[str, str]) -> None:
-        write_atomically(self._file_of(job), json.dumps({"versions": made_with, "tables": tables}).encode())
+        contents = {"versions": made_with, "sha256": _digest(job, tables), "tables": tables}
+        write_atomically(self._file_of(job), json.dumps(contents).encode())
 
     def tables(self, jobs: list[str]) -> dict[str, pd.DataFrame]:
         """The jobs' rows, in the order given."""
         rows: Tables = {}
         for job in jobs:
             path, remedy = self._file_of(job), "delete it, and the job will run again"
-            for name, more in _read(path, "tables", remedy)["tables"].items():
-                if not isinstance(more, list) or not all(isinstance(row, dict) for row in more):
-                    raise _damaged(path, remedy)
+            contents = _read(path, "tables", remedy)
+            if contents.get("sha256") != _digest(job, contents["tables"]):
+                raise _damaged(path, remedy)
+            for name, more in contents["tables"].items():
                 rows.setdefault(name, []).extend(more)
         return {name: pd.DataFrame(each) for name, each in rows.items()}
 
@@ -61,7 +64,7 @@ class Folder:
         write_atomically(self.path / f"{name}.png", picture.getvalue())
 
     def _file_of(self, job: str) -> Path:
-        return self.path / "jobs" / f"{job}.json"
+        return self.path / _JOBS / f"{job}.json"
 
 
 @contextmanager
@@ -73,6 +76,8 @@ def opened(path: Path, study: str, settings: Mapping[str, Any]) -> Iterator[Fold
         names = {each.name for each in path.iterdir() if not is_temporary(each)} - {_LOCK}
         if names and _MANIFEST not in names:
             raise InputError(f"{abridged(str(path))} holds other files: give --out a new or empty folder")
+        if _JOBS in names and not (path / _JOBS).is_dir():
+            raise _damaged(path / _JOBS, "delete it, and the jobs will run again")
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(f"another study is running in {abridged(str(path))}: let it end first") from None
@@ -84,10 +89,15 @@ def opened(path: Path, study: str, settings: Mapping[str, Any]) -> Iterator[Fold
         else:
             manifest = {"sinc_study": FORMAT, "study": study, "settings": settings, "versions": versions()}
             write_atomically(path / _MANIFEST, json.dumps(manifest, indent=2).encode())
-        (path / "jobs").mkdir(exist_ok=True)
+        (path / _JOBS).mkdir(exist_ok=True)
         yield Folder(path)
     finally:
         lock.release()
+
+
+def _digest(job: str, tables: Tables) -> str:
+    """An altered file, or another job's, would change the study's results without a sign."""
+    return sha256(json.dumps([job, tables]).encode()).hexdigest()
 
 
 def _read(path: Path, key: str, remedy: str) -> dict[str, Any]:

@@ -70,6 +70,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     [
         ("jobs/job-1.json", '{"tab', r"job-1\.json.*delete it"),
         ("jobs/job-1.json", '{"tables": {"squares": 3}}', r"job-1\.json.*delete it"),
+        ("jobs/job-1.json", '{"tables": {}}', r"job-1\.json.*delete it"),
         ("study.json", "[]", "damaged"),
         ("study.json", json.dumps({"sinc_study": 2, "settings": {}}), "upgrade sinc"),
     ],
@@ -79,3 +80,12 @@ def test_damage_is_named(tmp_path, name, text, message):
     (tmp_path / "out" / name).write_text(text)
     with pytest.raises(InputError, match=message):
         run(tmp_path)
+
+
+def test_another_jobs_file_or_an_altered_one_is_refused(tmp_path):
+    run(tmp_path)
+    first, second = (tmp_path / "out" / "jobs" / f"job-{number}.json" for number in (2, 3))
+    for text in (second.read_text(), first.read_text().replace('"square": 4', '"square": 5')):
+        first.write_text(text)
+        with pytest.raises(InputError, match=r"job-2\.json.*damaged"):
+            run(tmp_path)
