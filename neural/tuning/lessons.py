@@ -55,7 +55,7 @@ def hard_strings(task: Task, longest: int, random: np.random.Generator) -> list[
             order = np.argsort(worst)
             answers = ranks(*runner.table.expected(batch.configurations).astype(np.int64))[order]
             columns = [*order[np.unique(answers, return_index=True)[1]], random.integers(len(batch))]
-            found += [traced(links, column) for column in columns]
+            found += [traced(links, int(column)) for column in columns]
         if len(links) >= longest:
             break
     return found

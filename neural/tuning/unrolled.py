@@ -45,7 +45,8 @@ class Unrolled:
     def gradients(self, losses: Tensor, names: Sequence[str]) -> Tensor:
         """A row for each string's loss, with the named parameters side by side."""
         taped = [output for records in self._tape.values() for _, output in records]
-        pulled, found = iter(torch.autograd.grad(losses.sum(), taped, materialize_grads=True)), {}
+        pulled = iter(torch.autograd.grad(losses.sum(), taped, materialize_grads=True))
+        found: dict[str, Tensor] = {}
         for name, records in self._tape.items():
             inputs = torch.cat([x.detach().reshape(-1, len(losses), x.shape[-1]) for x, _ in records])
             outputs = torch.cat([next(pulled).reshape(-1, len(losses), y.shape[-1]) for _, y in records])
