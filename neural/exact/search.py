@@ -84,6 +84,9 @@ class Search:
         self.rounds += 1
         known, unknown = swarm.mistakes(tree), swarm.mistakes(self._held_out)
         order = np.lexsort([np.abs(swarm.weights[: swarm.hidden]).sum(0), unknown, known])
+        if self.method.rounding:
+            # The logits are integers, so this changes no answer. It leaves no tie for `> 0.5` to read another way.
+            swarm.parts[3][:] += 0.5
         return [(swarm.state_dict(model), not known[model] + unknown[model]) for model in order.tolist()]
 
     def _unseen(self, networks: list[tuple[Weights, bool]]) -> Iterator[tuple[Weights, bool]]:

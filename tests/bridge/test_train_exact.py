@@ -41,6 +41,7 @@ def test_anbn_is_proved_and_right_in_plain_pytorch(tmp_path):
     out, certificate = tmp_path / "m.safetensors", tmp_path / "proof.json"
     assert train(out, "--language", "anbn", "--certificate", certificate)[0] == 0
     assert [sinc("check", certificate, out).exit_code, sinc("verify", out).exit_code] == [0, 0]
+    assert [set((x % 1).ravel().tolist()) for _, x in sorted(load_file(out).items())] == [{0.5}] + [{0}] * 5
     for n in (1, 2, 1000):
         expected = [[True, True, False]] * n + [[False, True, False]] * (n - 1) + [[False, False, True]]
         assert in_pytorch(out, "ab")("a" * n + "b" * n).tolist() == expected
