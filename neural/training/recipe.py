@@ -35,7 +35,8 @@ class Trainer(Protocol):
     def run_epoch(self, epoch: int) -> None:
         """Epochs are run in turn, from 0."""
 
-    def validation_losses(self) -> NDArray[np.float64]: ...
+    def validation_losses(self) -> NDArray[np.float64]:
+        """After an epoch."""
 
     def weights(self) -> Weights:
         """A copy."""

@@ -1,7 +1,8 @@
 """The C kernel as a trainer. Threads share out whole cohorts, so their number changes no result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,35 +25,31 @@ class CpuTrainer:
         threads: int = 1,
         instruction_set: str = _kernel.instruction_sets()[0],
     ) -> None:
-        self._recipe, self._threads, self._instruction_set = recipe, threads, instruction_set
+        self._recipe, self._instruction_set = recipe, instruction_set
         self._lanes, self._order = Lanes(seeds), Order(train.lengths)
         self._state = self._lanes.first_state(recipe)
         self._train, self._validation = packed(train), (packed(validation), validation.lengths)
+        self._losses = np.empty((len(self._state), COHORT))
+        # Its threads end with the trainer. New ones for each epoch would often start on one core.
+        self._pool = ThreadPoolExecutor(threads)
 
     def run_epoch(self, epoch: int) -> None:
-        recipe, (count, width, _) = self._recipe, self._train.shape
-        settings = width, epoch * count, recipe.learning_rate, recipe.loss == "mse", recipe.architecture.bias
-
-        def run(place: int) -> None:
-            pool, slots = self._order.shuffle(self._lanes.cohorts[place], epoch)
-            arrays = self._state[place], self._train, self._order.classes, pool, slots
-            _kernel.train(self._instruction_set, *arrays, *settings)
-
-        self._for_each_cohort(run)
+        list(self._pool.map(partial(self._run_cohort, epoch), range(len(self._state))))
 
     def validation_losses(self) -> NDArray[np.float64]:
-        losses = np.empty((len(self._state), COHORT))
-        settings = self._validation[0].shape[1], self._recipe.loss == "mse"
-
-        def run(place: int) -> None:
-            _kernel.validate(self._instruction_set, self._state[place, 0], *self._validation, losses[place], *settings)
-
-        self._for_each_cohort(run)
-        return self._lanes.of_models(losses)
+        return self._lanes.of_models(self._losses)
 
     def weights(self) -> Weights:
         return self._lanes.weights(self._recipe.architecture, self._state)
 
-    def _for_each_cohort(self, run: Callable[[int], None]) -> None:
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(run, range(len(self._state))))
+    def _run_cohort(self, epoch: int, place: int) -> None:
+        """It validates too, so that the threads wait for each other only once an epoch."""
+        recipe, state, (count, width, _) = self._recipe, self._state[place], self._train.shape
+        pool, slots = self._order.shuffle(self._lanes.cohorts[place], epoch)
+        arrays, squared = (state, self._train, self._order.classes, pool, slots), recipe.loss == "mse"
+        settings = epoch * count, recipe.learning_rate, squared, recipe.architecture.bias
+        _kernel.train(self._instruction_set, *arrays, width, *settings)
+        strings, lengths = self._validation
+        _kernel.validate(
+            self._instruction_set, state[0], strings, lengths, self._losses[place], strings.shape[1], squared
+        )
