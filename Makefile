@@ -24,12 +24,12 @@ proofs:
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	$(BIN)/python -m benchmarks.one_cell
+	$(BIN)/python -m benchmarks.one_cell 5
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.wide cpu
-	$(BIN)/python -m benchmarks.networks --cap 3
+	$(BIN)/python -m benchmarks.networks
 	$(BIN)/python -m benchmarks.exact
-	$(BIN)/python -m benchmarks.repair
+	$(BIN)/python -m benchmarks.repair .zoo
 
 # Installing compiles the kernels.
 $(READY): pyproject.toml constraints.txt setup.py $(wildcard neural/training/*/*.[ch] neural/training/*/c/*)

@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -10,3 +11,6 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # Keras reads this when it is imported, and its default backend is not among the dependencies.
 os.environ["KERAS_BACKEND"] = "torch"
+
+# A shell's background job ignores Ctrl-C, and so would every process that the tests of Ctrl-C start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
