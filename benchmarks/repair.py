@@ -82,8 +82,8 @@ def measure(entry: Entry, arguments: argparse.Namespace) -> list[tuple[float, fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seconds", type=float, default=10, help="of CPU, for each arm")
-    parser.add_argument("--limit", type=float, default=4, help="seconds of CPU, for each final verification")
+    parser.add_argument("--seconds", type=float, default=20, help="of CPU, for each arm")
+    parser.add_argument("--limit", type=float, default=20, help="seconds of CPU, for each final verification")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
