@@ -16,7 +16,7 @@ from time import process_time
 import numpy as np
 
 from bridge._engines import decide
-from bridge._exact import new_search
+from bridge._trainers.exact import new_search
 from formal.arithmetic import REAL
 from formal.deadline import NEVER, Deadline, OutOfTime
 from formal.languages.catalogue import language_named

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bridge._options import ACTIVATIONS, Options
-from bridge._readers.assemble import Assembly, assemble
-from bridge._readers.checkpoints import unwrap
+from bridge._readers.assembly.assemble import Assembly, assemble
+from bridge._readers.assembly.fit import check_activation, check_agrees, check_head_activation
 from bridge._readers.files import read_file
-from bridge._readers.fit import check_activation, check_agrees, check_head_activation
+from bridge._readers.formats.checkpoints import unwrap
+from bridge._readers.formats.typed import read_cell, read_encoding
 from bridge._readers.stored import Stored
-from bridge._readers.typed import read_cell, read_encoding
 from formal.errors import InputError, one_of
 from formal.network import Network
 from formal.specification import Specification
@@ -87,8 +87,8 @@ def _read(source: object, options: Options) -> Stored:
         return unwrap("state dict", source)
     from torch import nn
 
-    from bridge._readers.live import scrutinised
-    from bridge._readers.pytorch import read_module
+    from bridge._readers.formats.live import scrutinised
+    from bridge._readers.formats.pytorch import read_module
 
     if not isinstance(source, nn.Module):
         raise InputError(f"cannot verify a {type(source).__name__}: pass a path, a state dict or an nn.Module")

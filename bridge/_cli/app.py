@@ -8,17 +8,17 @@ from typing import Annotated
 
 import typer
 
-from bridge._cli.check import check
-from bridge._cli.counterexamples import counterexamples
-from bridge._cli.dataset import dataset
-from bridge._cli.inspect import inspect
-from bridge._cli.lemmas import lemmas
+from bridge._cli.commands.check import check
+from bridge._cli.commands.counterexamples import counterexamples
+from bridge._cli.commands.dataset import dataset
+from bridge._cli.commands.inspect import inspect
+from bridge._cli.commands.lemmas import lemmas
+from bridge._cli.commands.repair import repair
+from bridge._cli.commands.spectrum import spectrum
+from bridge._cli.commands.study import study
+from bridge._cli.commands.train import train
+from bridge._cli.commands.verify import verify
 from bridge._cli.output import Status, note, show
-from bridge._cli.repair import repair
-from bridge._cli.spectrum import spectrum
-from bridge._cli.study import study
-from bridge._cli.train import train
-from bridge._cli.verify import verify
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(verify)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge._readers.checkpoints import unwrap
+from bridge._readers.formats.checkpoints import unwrap
+from bridge._readers.formats.typed import read_json
 from bridge._readers.stored import MAX_FILE_BYTES, SETTINGS, Stored
-from bridge._readers.typed import read_json
 from formal.errors import InputError
 
 
@@ -73,7 +73,7 @@ def _check_unpacked_size(path: Path) -> None:
 
 
 def _read_pytorch(path: Path) -> Stored:
-    from bridge._readers.pytorch import load_weights_only
+    from bridge._readers.formats.pytorch import load_weights_only
 
     return unwrap("PyTorch", load_weights_only(path))
 
@@ -111,14 +111,14 @@ def _read_safetensors(path: Path) -> Stored:
 
 def _read_onnx(path: Path, ignore: Sequence[str]) -> Stored:
     _require("onnx", "onnx")
-    from bridge._readers.onnx_graphs.file import read_onnx
+    from bridge._readers.formats.onnx_graphs.file import read_onnx
 
     return read_onnx(path, ignore)
 
 
 def _read_keras(path: Path) -> Stored:
     _require("h5py", "keras")
-    from bridge._readers.keras_archives.file import read_keras
+    from bridge._readers.formats.keras_archives.file import read_keras
 
     return read_keras(path)
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from formal.errors import InputError, abridged
 
 if TYPE_CHECKING:
-    from bridge._readers.onnx_graphs.runnable import Runnable
-    from bridge._readers.stages import Stage
+    from bridge._readers.assembly.stages import Stage
+    from bridge._readers.formats.onnx_graphs.runnable import Runnable
 
 MAX_FILE_BYTES = 1 << 30
 MAX_WEIGHTS = 50_000_000

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bridge._model import Model
-from bridge._readers.values import exact_tensors
+from bridge._readers.assembly.values import exact_tensors
 from formal.network import Network, Tensor
 from neural.tuning.parameters import parameters_of
 
@@ -85,7 +85,7 @@ def _wrapper(model: Model) -> str:
     """The path to a checkpoint's state dict, like `model_state_dict.`. Only the file tells it from a module's name."""
     if model.stored.format != "PyTorch":
         return ""
-    from bridge._readers.pytorch import load_weights_only
+    from bridge._readers.formats.pytorch import load_weights_only
 
     used = [key for key, (_, use) in model.assembly.uses.items() if use != "ignored"]
     inside, prefix = load_weights_only(Path(model.name)), ""

@@ -15,7 +15,7 @@ import numpy as np
 
 from bridge._model import Model, Options, load
 from bridge._model_files import model_file
-from bridge._readers.values import _as_numpy
+from bridge._readers.assembly.values import _as_numpy
 from bridge._repair.naming import Naming
 from formal.arithmetic import FLOAT32
 from formal.errors import InputError, abridged

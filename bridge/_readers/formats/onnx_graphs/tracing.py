@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bridge._readers.onnx_graphs import arithmetic, cells, moves
-from bridge._readers.onnx_graphs.constants import fold, is_foldable
-from bridge._readers.onnx_graphs.flows import LENGTH, Axis, Flow, axis_of
-from bridge._readers.onnx_graphs.nodes import Node
+from bridge._readers.formats.onnx_graphs import arithmetic, cells, moves
+from bridge._readers.formats.onnx_graphs.constants import fold, is_foldable
+from bridge._readers.formats.onnx_graphs.flows import LENGTH, Axis, Flow, axis_of
+from bridge._readers.formats.onnx_graphs.nodes import Node
 from bridge._readers.stored import check_size, listed
 from formal.errors import InputError
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bridge._readers.recurrent import affine, build_layer, find_layers, with_initial_states
-from bridge._readers.roles import REMEDY, ROLES, Dense, plausible_roles, wire
-from bridge._readers.stages import ACTIVATIONS, network_of
+from bridge._readers.assembly.recurrent import affine, build_layer, find_layers, with_initial_states
+from bridge._readers.assembly.roles import REMEDY, ROLES, Dense, plausible_roles, wire
+from bridge._readers.assembly.stages import ACTIVATIONS, network_of
+from bridge._readers.assembly.values import exact_tensors
 from bridge._readers.stored import Stored, Uses, is_under, listed
-from bridge._readers.values import exact_tensors
 from formal.errors import InputError, one_of
 from formal.network import Activation, Hidden, Kind, Network, Recurrent, Tensor
 

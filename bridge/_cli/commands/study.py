@@ -6,10 +6,10 @@ import typer
 
 from bridge._cli import studying
 from bridge._cli.bars import progress_bar
+from bridge._cli.commands.study_frequency import frequency
+from bridge._cli.commands.study_joint import joint
+from bridge._cli.commands.train import warn_without_kernel
 from bridge._cli.output import show
-from bridge._cli.study_frequency import frequency
-from bridge._cli.study_joint import joint
-from bridge._cli.train import warn_without_kernel
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from neural.studies.counting.design import QUICK, Settings
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge._readers.recurrent import affine, build_layer, wrong_shape
+from bridge._readers.assembly.recurrent import affine, build_layer, wrong_shape
+from bridge._readers.assembly.values import exact_tensors
 from bridge._readers.stored import Stored, Uses, listed
-from bridge._readers.values import exact_tensors
 from formal.errors import InputError
 from formal.network import Activation, Affine, Hidden, Kind, Network, Recurrent, Tensor
 

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Any
 
-from bridge._readers.stages import Stage, regated
+from bridge._readers.assembly.stages import Stage, regated
 from bridge._readers.stored import LEFT_TO_RIGHT, listed
 from formal.arithmetic import FORMATS
 from formal.errors import InputError, abridged

@@ -73,8 +73,8 @@ def train(
         strings = read_strings(extra, letters) if extra else []
         _check_flags_fit(context, exact)
         if exact:
-            from bridge._cli.train_exact import train_exactly
-            from bridge._exact import ExactTraining
+            from bridge._cli.commands.train_exact import train_exactly
+            from bridge._trainers.exact import ExactTraining
 
             units = units or (1 if is_in_the_study(specification.language) and specification.readout == "open" else 4)
             beside = certificate or out.parent / f"{out.stem}.cert.json"
@@ -86,7 +86,7 @@ def train(
         architecture = Architecture(cast(Kind, one_of("kind", kind, GATES)), *shape, bias=start != "correct")
         batch_size = batch_size or (1 if architecture.is_counter else _BATCH)
         recipe = Recipe(architecture, start, one_of("loss", loss, LOSSES), epochs, learning_rate, batch_size)
-        from bridge._training import Training
+        from bridge._trainers.gradient import Training
 
         training = Training(recipe, specification, range(seed, seed + runs), data_seed, out, keep, strings)
         device = device_named(device)

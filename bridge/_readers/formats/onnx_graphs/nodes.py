@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bridge._readers.onnx_graphs.flows import Flow, holds_length
+from bridge._readers.formats.onnx_graphs.flows import Flow, holds_length
 from bridge._readers.stored import listed
 from formal.errors import InputError, abridged
 

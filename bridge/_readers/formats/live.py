@@ -7,9 +7,9 @@ from itertools import takewhile
 import numpy as np
 from torch import Tensor, nn
 
-from bridge._readers.checkpoints import may_be_state
-from bridge._readers.pytorch import endings
-from bridge._readers.recurrent import is_initial_state, is_recurrent_key
+from bridge._readers.assembly.recurrent import is_initial_state, is_recurrent_key
+from bridge._readers.formats.checkpoints import may_be_state
+from bridge._readers.formats.pytorch import endings
 from bridge._readers.stored import Stored, is_under, listed
 from formal.errors import InputError
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bridge._readers.formats.typed import exact_array
 from bridge._readers.stored import check_size, listed
-from bridge._readers.typed import exact_array
 from formal.arithmetic import FLOAT32, FLOAT64, FORMATS, FloatFormat
 from formal.errors import InputError
 from formal.network import Tensor
@@ -27,7 +27,7 @@ def _as_numpy(key: str, tensor: Any) -> Any:
         return np.asarray(tensor)
     if not type(tensor).__module__.startswith("torch") and not hasattr(tensor, "detach"):
         return np.asarray(tensor)
-    from bridge._readers.pytorch import as_array
+    from bridge._readers.formats.pytorch import as_array
 
     return as_array(key, tensor)
 

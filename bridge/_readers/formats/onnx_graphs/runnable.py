@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bridge._readers.onnx_graphs.flows import LENGTH, Flow
+from bridge._readers.formats.onnx_graphs.flows import LENGTH, Flow
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import typer
 
 from bridge._cli.bars import progress_bar
 from bridge._cli.output import Status, show, show_json
-from bridge._exact import ExactTraining
+from bridge._trainers.exact import ExactTraining
 from formal.deadline import Deadline
 
 

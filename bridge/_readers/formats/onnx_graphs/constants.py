@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from bridge._readers.onnx_graphs.flows import holds_length
-from bridge._readers.onnx_graphs.nodes import Node
+from bridge._readers.formats.onnx_graphs.flows import holds_length
+from bridge._readers.formats.onnx_graphs.nodes import Node
 from bridge._readers.stored import check_size
 
 _SELECTING = {"Gather", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}

@@ -1,0 +1,1 @@
+"""From a `Stored` to a `Network`, whatever the format was."""

@@ -1,0 +1,1 @@
+"""`sinc train`: from its settings to the files that it writes."""
