@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from bridge._certificates.exports import Exports
 from bridge._certificates.writing import certify
 from bridge._engines import decide
 from bridge._model import Options, load
@@ -17,7 +16,7 @@ from formal.deadline import Deadline
 from formal.errors import InputError
 from formal.specification import Specification
 from neural.exact.search import LONGEST_STRING, STARTS_A_ROUND, Candidate, Search
-from neural.files import check_writable, write_atomically
+from neural.files import write_atomically
 
 MAX_UNITS = 16
 MAX_EXTRA = 100
@@ -42,8 +41,6 @@ class ExactTraining:
         if len(self.extra) > MAX_EXTRA or any(len(text) > LONGEST_STRING for text in self.extra):
             raise InputError(f"--exact takes up to {MAX_EXTRA} --extra strings, of up to {LONGEST_STRING} tokens")
         check_suffix(self.out)
-        check_writable(self.out)
-        Exports(self.certificate, None).check([str(self.out)])
 
     def run(self, deadline: Deadline, watch: Callable[[Search], None]) -> dict[str, Any]:
         """Returns what `--json` prints. Ctrl-C ends the search as the time limit does."""

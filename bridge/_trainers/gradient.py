@@ -51,7 +51,6 @@ class Training:
                     f"cannot use --keep {abridged(str(self.keep))} ({error.strerror}): name a folder"
                 ) from None
             check_writable(self.keep / _kept_name(self.seeds[0]))
-        check_writable(self.out)
 
     def run(self, device: str, threads: int, progress: Callable[[int, int], None]) -> dict[str, Any]:
         """Returns what `--json` prints."""

@@ -11,6 +11,7 @@ from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._cli.training_flags import MAX_SEED
 from bridge._model import Model, Options
+from bridge._outputs import check_outputs
 from bridge._repair.cell import mend
 from bridge._repair.naming import Naming
 from bridge._repair.reporting import as_json, as_text, summary
@@ -22,7 +23,7 @@ from formal.arithmetic import arithmetic_named
 from formal.cell.problem import is_one_cell_problem
 from formal.errors import InputError, abridged
 from formal.verdicts import Verdict
-from neural.files import check_writable, is_same_file, write_atomically
+from neural.files import write_atomically
 
 
 @reads_models
@@ -41,7 +42,10 @@ def repair(
     with bad_flags():
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources([] if model is None else [model], cell)
-        _check_out(out, model, options.language_file)
+        check_outputs({"--out": out}, [model], options.language_file)
+        if out.suffix.lower() not in SUFFIXES:
+            endings = ", ".join(SUFFIXES)
+            raise InputError(f"--out {abridged(str(out))} must end in one of {endings}: that sets the format")
 
     def run(source: Model) -> Status:
         is_one_cell = is_one_cell_problem(source.network, source.specification())
@@ -59,17 +63,6 @@ def repair(
         return Status[name_of(outcome.after.findings.verdict).upper()]
 
     for_each(sources, options, json, run)
-
-
-def _check_out(out: Path, model: str | None, language: str | None) -> None:
-    for what, name in (("model", model), ("language file", language and language.strip())):
-        if name and is_same_file(out, Path(name)):
-            raise InputError(
-                f"--out {abridged(str(out))} is the {what} itself, which is never changed: name another file"
-            )
-    if out.suffix.lower() not in SUFFIXES:
-        raise InputError(f"--out {abridged(str(out))} must end in one of {', '.join(SUFFIXES)}: that sets the format")
-    check_writable(out)
 
 
 def _tell(number: int, verdict: Verdict) -> None:

@@ -11,8 +11,9 @@ from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._cli.training_flags import MAX_SEED
 from bridge._model import Model, Options
+from bridge._outputs import check_outputs
 from formal.errors import InputError, abridged
-from neural.files import check_writable, is_same_file, write_atomically
+from neural.files import write_atomically
 
 _COUNT, _LENGTH = 64, 100
 _PLOTS = (".png", ".svg", ".pdf")
@@ -39,8 +40,9 @@ def spectrum(
         sources = named_sources([] if model is None else [model], cell)
         if string and (count, length) != (None, None):
             raise InputError("--count and --length are for random strings: leave them out, or leave out --string")
-        if plot is not None:
-            _check_plot(plot, model, options.language_file)
+        if plot is not None and plot.suffix.lower() not in _PLOTS:
+            raise InputError(f"--plot {abridged(str(plot))} names no format: end it in one of {', '.join(_PLOTS)}")
+        check_outputs({"--plot": plot}, [model], options.language_file)
 
     def run(model: Model) -> Status:
         specification, size = model.specification(), (count or _COUNT, _LENGTH if length is None else length)
@@ -59,11 +61,3 @@ def spectrum(
         return Status.DONE
 
     for_each(sources, options, json, run)
-
-
-def _check_plot(plot: Path, *read: str | None) -> None:
-    if plot.suffix.lower() not in _PLOTS:
-        raise InputError(f"--plot {abridged(str(plot))} names no format: end it in one of {', '.join(_PLOTS)}")
-    if any(is_same_file(plot, Path(each)) for each in read if each):
-        raise InputError("--plot would overwrite the model or its language: name another file")
-    check_writable(plot)

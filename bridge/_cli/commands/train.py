@@ -13,6 +13,7 @@ from bridge._cli.output import note, show, show_json
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED, MAX_WORKERS
 from bridge._options import Options
+from bridge._outputs import check_outputs
 from bridge._readers.strings import read_strings
 from bridge._verify import checked_timeout
 from formal.errors import InputError, one_of
@@ -68,7 +69,8 @@ def train(
 ) -> None:
     """Train a network to count. By default it is the counting study's: one ReLU cell with two outputs."""
     with bad_flags():
-        specification = _specification(Options(language, readout))
+        options = Options(language, readout)
+        specification = _specification(options)
         letters = specification.alphabet.letters
         strings = read_strings(extra, letters) if extra else []
         _check_flags_fit(context, exact)
@@ -78,6 +80,7 @@ def train(
 
             units = units or (1 if is_in_the_study(specification.language) and specification.readout == "open" else 4)
             beside = certificate or out.parent / f"{out.stem}.cert.json"
+            check_outputs({"--out": out, "--certificate": beside}, (), options.language_file, extra)
             train_exactly(
                 ExactTraining(specification, units, seed, out, beside, strings), checked_timeout(timeout), json
             )
@@ -91,6 +94,7 @@ def train(
         training = Training(recipe, specification, range(seed, seed + runs), data_seed, out, keep, strings)
         device = device_named(device)
         training.check()
+        check_outputs({"--out": out}, (), options.language_file, extra)
         if architecture.is_counter and batch_size == 1:
             warn_without_kernel(device)
         with progress_bar("Training") as progress:

@@ -12,12 +12,11 @@ from bridge._cli.output import Status, note, show, show_json, watched
 from bridge._cli.reading import reads_models
 from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
+from bridge._outputs import check_outputs
 from bridge._reports.report import Report
 from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
-from formal.errors import InputError
-from neural.files import is_same_file
 
 _Certificate = Annotated[
     Path | None, typer.Option(help="Write the verdict and its evidence, for `sinc check`.", metavar="FILE")
@@ -42,8 +41,8 @@ def verify(
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
         exports = Exports(certificate, smtlib)
-        exports.check(models or [])
-        _spare_the_machine(options.language_file, certificate, smtlib)
+        exports.check_count(len(sources))
+        check_outputs({"--certificate": certificate, "--smtlib": smtlib}, models or [], options.language_file)
 
     def run(model: Model) -> Status:
         if certificate:
@@ -64,8 +63,3 @@ def verify(
         return status
 
     for_each(sources, options, json, run)
-
-
-def _spare_the_machine(machine: str | None, *outputs: Path | None) -> None:
-    if machine and any(path and is_same_file(path, Path(machine)) for path in outputs):
-        raise InputError(f"that would write over the language file {machine}: name another file")
