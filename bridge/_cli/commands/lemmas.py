@@ -1,6 +1,7 @@
 """`sinc lemmas`."""
 
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,6 +37,7 @@ def lemmas(
     # These load the solvers and SymPy, which the other commands must not wait for.
     from proofs.lemmas.engine.checking import check
     from proofs.lemmas.engine.solvers import SOLVERS
+    from proofs.lemmas.engine.watchdog import Watchdog
     from proofs.lemmas.library import LEMMAS, needed_for
 
     with bad_flags():
@@ -43,17 +45,18 @@ def lemmas(
         if export is not None:
             _write(export, {})
     outcomes: list[Outcome] = []
-    for lemma in chosen:
-        with progress(f"Proving {lemma.name}"):
-            outcome = check(lemma, outcomes, SOLVERS)
-        outcomes.append(outcome)
-        if export is not None:
-            with bad_flags():
-                _write(export, _files(outcome))
-        if json:
-            show_json(_as_json(outcome, list(SOLVERS)))
-        else:
-            show(_as_text(outcome))
+    with closing(Watchdog()) as watchdog:
+        for lemma in chosen:
+            with progress(f"Proving {lemma.name}"):
+                outcome = check(lemma, outcomes, watchdog)
+            outcomes.append(outcome)
+            if export is not None:
+                with bad_flags():
+                    _write(export, _files(outcome))
+            if json:
+                show_json(_as_json(outcome, list(SOLVERS)))
+            else:
+                show(_as_text(outcome))
     if not json:
         proved = sum(each.result == "proved" for each in outcomes)
         show(f"\n{proved} of {len(outcomes)} proved, by {' and by '.join(SOLVERS)}.")

@@ -1,13 +1,15 @@
 """Puts a lemma's queries to every solver, and says what the answers amount to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from proofs.lemmas.engine.lemma import Lemma
 from proofs.lemmas.engine.queries import Answer, Kind, Query, queries
-from proofs.lemmas.engine.solvers import SOLVERS, Solver
+from proofs.lemmas.engine.solvers import SOLVERS
+from proofs.lemmas.engine.watchdog import Watchdog
 
 Result = Literal["proved", "failed", "unknown"]
 
@@ -50,12 +52,16 @@ class Outcome:
         return Counter(query.kind for query in self.asked)
 
 
-def check(lemma: Lemma, earlier: Iterable[Outcome], solvers: Mapping[str, Solver] = SOLVERS) -> Outcome:
+def check(lemma: Lemma, earlier: Iterable[Outcome], watchdog: Watchdog) -> Outcome:
     """A lemma that is used, and is not among the `earlier` outcomes, counts as not proved."""
-    asked = tuple(queries(lemma))
+    # Ctrl-C is raised in the main thread, and would be lost there in one of Z3's destructors.
+    with ThreadPoolExecutor(1) as aside:
+        asked = aside.submit(lambda: tuple(queries(lemma))).result()
     if not any(query.kind == "mutant" for query in asked):
         raise ValueError(f"{lemma.name} has no mutant, so nothing shows that its obligations can fail")
-    answers = (Objection(query, name, ask(query)) for query in asked for name, ask in solvers.items())
+    answers = (
+        Objection(query, name, watchdog.ask(solver, query)) for query in asked for name, solver in SOLVERS.items()
+    )
     objections = tuple(each for each in answers if each.answer != each.query.expected)
     proved = {each.lemma for each in earlier if each.result == "proved"}
     return Outcome(lemma, asked, objections, tuple(used.name for used in lemma.uses if used not in proved))

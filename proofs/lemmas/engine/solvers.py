@@ -34,7 +34,7 @@ def ask_z3(query: Query, steps: int = _Z3_STEPS) -> Answer:
     solver = z3.Then("skip", *_Z3_TACTICS.get(query.logic, ("simplify", "smt")), ctx=context).solver()
     solver.set("rlimit", steps)
     solver.add(z3.parse_smt2_string(query.script, ctx=context))
-    return _answer(str(solver.check()))
+    return answer_of(str(solver.check()))
 
 
 def ask_cvc5(query: Query, steps: int = _CVC5_STEPS) -> Answer:
@@ -53,11 +53,11 @@ def ask_cvc5(query: Query, steps: int = _CVC5_STEPS) -> Answer:
             continue
         if complaint := command.invoke(solver, parser.getSymbolManager()):
             raise RuntimeError(f"cvc5 cannot read {query.name}: {complaint}")
-    return _answer(str(solver.checkSat()))
+    return answer_of(str(solver.checkSat()))
 
 
 SOLVERS: dict[str, Solver] = {"z3": ask_z3, "cvc5": ask_cvc5}
 
 
-def _answer(text: str) -> Answer:
+def answer_of(text: str) -> Answer:
     return "sat" if text == "sat" else "unsat" if text == "unsat" else "unknown"
