@@ -31,3 +31,14 @@ class Deadline:
 
 
 NEVER = Deadline()
+
+
+class Stopwatch:
+    """On the deadlines' clock."""
+
+    def __init__(self) -> None:
+        self._started = monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self._started
