@@ -87,9 +87,8 @@ def _read(source: object, options: Options) -> Stored:
         return unwrap("state dict", source)
     from torch import nn
 
-    from bridge._readers.formats.live import scrutinised
-    from bridge._readers.formats.pytorch import read_module
+    from bridge._readers.formats.modules.parts import read_module
 
     if not isinstance(source, nn.Module):
         raise InputError(f"cannot verify a {type(source).__name__}: pass a path, a state dict or an nn.Module")
-    return scrutinised(read_module(source, options.ignore), source, options.ignore)
+    return read_module(source, options.ignore)

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from bridge._readers.files import read_file
-from bridge._readers.stored import MAX_FILE_BYTES
+from bridge._readers.limits import MAX_FILE_BYTES
 from formal.errors import InputError, abridged
 from neural.files import check_writable, is_same_file
 

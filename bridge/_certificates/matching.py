@@ -15,7 +15,7 @@ import numpy as np
 from bridge._model import Model, Options, load
 from bridge._options import ACTIVATIONS
 from bridge._readers.files import read_file
-from bridge._readers.stored import listed
+from bridge._readers.names import listed
 from formal.deadline import Deadline
 from formal.errors import InputError, abridged
 from formal.languages.language import CounterLanguage

@@ -11,7 +11,8 @@ import numpy as np
 
 from bridge._readers.formats.checkpoints import unwrap
 from bridge._readers.formats.typed import read_json
-from bridge._readers.stored import MAX_FILE_BYTES, SETTINGS, Stored
+from bridge._readers.limits import MAX_FILE_BYTES
+from bridge._readers.stored import SETTINGS, Stored
 from formal.errors import InputError
 
 

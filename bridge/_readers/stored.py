@@ -1,20 +1,15 @@
 """What every reader hands on: named tensors, and whatever else the source says about them."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from formal.errors import InputError, abridged
+from bridge._readers.stages import ACTIVATIONS, ENDINGS, FORM, LAYERS, Stage
+from formal.errors import InputError
 
 if TYPE_CHECKING:
-    from bridge._readers.assembly.stages import Stage
     from bridge._readers.formats.onnx_graphs.runnable import Runnable
-
-MAX_FILE_BYTES = 1 << 30
-MAX_WEIGHTS = 50_000_000
 
 EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
 
@@ -52,30 +47,18 @@ class Stored:
     doubtful: tuple[str, ...] = ()
     nonlinearities: Mapping[str, str] = field(default_factory=dict)
     joints: Mapping[tuple[str, str], str] = field(default_factory=dict)
-    stages: "tuple[Stage, ...]" = ()
+    stages: tuple[Stage, ...] = ()
     ending: str | None = None
     masks_zero: bool = False
     mask_value: Fraction | None = None
     graph: "Runnable | None" = None
 
 
-def is_under(key: str, prefix: str) -> bool:
-    """Whether `prefix` names the tensor or a layer that holds it. Wrappers before it may be left out."""
-    return f".{prefix}." in f".{key}."
-
-
-def listed(names: Iterable[str]) -> str:
-    """Names from a file, quoted, and not more than a message can hold."""
-    quoted = [abridged(name) for name in names]
-    return ", ".join(quoted[:12]) + (f" and {len(quoted) - 12} more" if len(quoted) > 12 else "")
-
-
-def numbered(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
-    """A name's letters and its numbers, by which `fc2` is known to follow `fc1`."""
-    parts = re.split(r"(\d{1,9})", name)
-    return tuple(parts[::2]), tuple(map(int, parts[1::2]))
-
-
-def check_size(shapes: Iterable[Iterable[int]]) -> None:
-    if (total := sum(math.prod(shape) for shape in shapes)) > MAX_WEIGHTS:
-        raise InputError(f"the model has {total:,} weights, and sinc reads at most {MAX_WEIGHTS:,}")
+def stored_chain(format: str, stages: Sequence[Stage]) -> Stored:
+    kinds = [LAYERS[stage.operation] for stage in stages if stage.operation in LAYERS]
+    if not kinds:
+        raise InputError(f"the file has no recurrent layer that sinc knows: {FORM}")
+    elman = [kind for kind in kinds if kind in ACTIVATIONS]
+    settings: dict[str, str] = {"activation": elman[0]} if elman else {}
+    ending = stages[-1].operation if stages[-1].operation in ENDINGS else None
+    return Stored(format, {}, settings, stages=tuple(stages), ending=ending)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bridge._model import Model
-from bridge._readers.assembly.values import exact_tensors
+from bridge._readers.values import exact_tensors
 from formal.network import Network, Tensor
 from neural.tuning.parameters import parameters_of
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from bridge._model import Model, Options, load
 from bridge._model_files import model_file
-from bridge._readers.assembly.values import _as_numpy
+from bridge._readers.values import as_numpy
 from bridge._repair.naming import Naming
 from formal.arithmetic import FLOAT32
 from formal.errors import InputError, abridged
@@ -108,7 +108,7 @@ class Writer:
             arrays = {
                 key: values.clip(-LARGEST, LARGEST).astype(float).astype(dtype) for key, values in tensors.items()
             }
-        arrays |= {key: _as_numpy(key, values).copy() for key, values in self.naming.ignored.items()}
+        arrays |= {key: as_numpy(key, values).copy() for key, values in self.naming.ignored.items()}
         arrays = {key: values.astype(float) if values.dtype == object else values for key, values in arrays.items()}
         if self.suffix == ".safetensors":
             return model_file(arrays, {"sinc_format": "1", **settings}, {"command": "repair"})

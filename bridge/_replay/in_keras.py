@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from bridge._readers.assembly.stages import regated
+from bridge._readers.stages import regated
 from bridge._replay.runtime import chunks, rounded, token_vectors
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline

@@ -12,9 +12,9 @@ from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from bridge._readers.assembly.stages import regated
 from bridge._readers.formats.onnx_graphs.cells import GATES
 from bridge._readers.formats.onnx_graphs.runnable import Runnable
+from bridge._readers.stages import regated
 from bridge._replay.runtime import chunks, rounded, token_vectors
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline

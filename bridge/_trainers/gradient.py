@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge._model_files import check_suffix, model_file, settings_of
-from bridge._readers.stored import check_size
+from bridge._readers.limits import check_size
 from bridge._reports.as_json import SCHEMA
 from formal.errors import InputError, abridged
 from formal.specification import Specification

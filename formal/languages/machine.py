@@ -98,8 +98,12 @@ class CounterMachine:
         return self.accepts(self.run(Word.from_text(text)))
 
     def run(self, word: Word, deadline: Deadline = NEVER) -> Configuration | None:
+        return self.run_from(self.start, word, deadline)
+
+    def run_from(
+        self, configuration: Configuration | None, word: Word, deadline: Deadline = NEVER
+    ) -> Configuration | None:
         """The last configuration. A block that the machine goes through in a cycle is cheap at any length."""
-        configuration: Configuration | None = self.start
         for pattern, times in word.blocks:
             stride = 0
             while times and configuration is not None:

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from bridge._readers.assembly.chain import network_of
 from bridge._readers.assembly.recurrent import affine, build_layer, find_layers, with_initial_states
 from bridge._readers.assembly.roles import REMEDY, ROLES, Dense, plausible_roles, wire
-from bridge._readers.assembly.stages import ACTIVATIONS, network_of
-from bridge._readers.assembly.values import exact_tensors
-from bridge._readers.stored import Stored, Uses, is_under, listed
+from bridge._readers.names import is_ignored, is_under, listed
+from bridge._readers.stages import ACTIVATIONS
+from bridge._readers.stored import Stored, Uses
+from bridge._readers.values import exact_tensors
 from formal.errors import InputError, one_of
 from formal.network import Activation, Hidden, Kind, Network, Recurrent, Tensor
 
@@ -50,7 +52,7 @@ def _by_names(
     encoding: Tensor | None,
     between: str | None,
 ) -> Assembly:
-    uses = dict.fromkeys(_ignored(stored, ignore), "ignored")
+    uses = {key: "ignored" for key in stored.tensors if is_ignored(key, ignore)}
     if doubtful := [key for key in stored.doubtful if key not in uses]:
         raise InputError(
             f"{listed(doubtful)} is a plain number that is named like an initial state. If the state starts "
@@ -92,11 +94,6 @@ def _head_activations(heads: list[str], joints: Mapping[tuple[str, str], str], g
             f"if they are, pass --head-activation relu or --head-activation tanh. {REMEDY}"
         )
     return [ACTIVATIONS[name] for name in names if name]
-
-
-def _ignored(stored: Stored, ignore: Sequence[str]) -> list[str]:
-    """A name that matches nothing is no error: one command line serves files that differ."""
-    return [key for key in stored.tensors if any(is_under(key, prefix.strip()) for prefix in ignore)]
 
 
 def _recurrent_layers(tensors: Mapping[str, Tensor], elman: Kind, uses: dict[str, str]) -> list[Recurrent]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bridge._readers.stored import Stored, is_under, listed
+from bridge._readers.names import is_ignored, listed
+from bridge._readers.stored import Stored
 from formal.errors import InputError
 from formal.network import Network
 from formal.specification import Specification
@@ -11,7 +12,7 @@ from formal.specification import Specification
 def check_activation(stored: Stored, network: Network, ignore: Sequence[str]) -> None:
     used = {layer.kind for layer in network.layers} & {"relu", "tanh"}
     for key, name in stored.nonlinearities.items():
-        if used - {name} and not any(is_under(key, prefix.strip()) for prefix in ignore):
+        if used - {name} and not is_ignored(key, ignore):
             raise InputError(
                 f"the checkpoint's {listed([key])} is {name}: pass --activation {name} or, "
                 f"if that setting is about something else, --ignore {listed([key])}"

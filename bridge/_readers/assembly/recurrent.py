@@ -7,35 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge._readers.stored import LEFT_TO_RIGHT, listed, numbered
+from bridge._readers.names import INITIAL_STATE, RECURRENT_KEY, listed, numbered
+from bridge._readers.stored import LEFT_TO_RIGHT
 from formal.errors import InputError
 from formal.network import Affine, Kind, Recurrent, Tensor
 
-_KEY = re.compile(
-    r"(?P<owner>.*[._/])?(?P<part>(?:weight|bias)_(?:ih|hh|hr))(?:_l(?P<index>\d{1,4}))?(?P<reverse>_reverse)?"
-)
-_STATE = re.compile(
-    r"(?:.*[./])?(?:init(?:ial)?_(?P<after>h|c|hidden|cell|state)(?:_state|_?0)?"
-    r"|(?P<before>h|c|hidden|cell)_?(?:0|init))"
-)
-
 LayerKeys = dict[str, str]
 """For `weight_ih`, `weight_hh`, `bias_ih` and `bias_hh`, the tensor's name, where there is one."""
-
-
-def is_recurrent_key(key: str) -> bool:
-    return bool(_KEY.fullmatch(key))
-
-
-def is_initial_state(key: str) -> bool:
-    return bool(_STATE.fullmatch(key))
 
 
 def find_layers(keys: Iterable[str]) -> list[LayerKeys]:
     """The layers' tensors, from the input up."""
     owners: dict[str, dict[int, LayerKeys]] = defaultdict(lambda: defaultdict(dict))
     for key in keys:
-        if match := _KEY.fullmatch(key):
+        if match := RECURRENT_KEY.fullmatch(key):
             if match["reverse"]:
                 raise InputError(f"the network is bidirectional ({listed([key])}), {LEFT_TO_RIGHT}")
             if match["part"].endswith("hr"):
@@ -88,7 +73,7 @@ def with_initial_states(
     """The layers with any learned `h0` and `c0`, and which of the two each such tensor is."""
     found: dict[str, str] = {}
     for key, tensor in tensors.items():
-        if not (match := _STATE.fullmatch(key)):
+        if not (match := INITIAL_STATE.fullmatch(key)):
             continue
         name = "c0" if (match["after"] or match["before"]).startswith("c") else "h0"
         if name == "c0" and any(layer.kind != "lstm" for layer in layers):

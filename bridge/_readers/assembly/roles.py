@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
 
-from bridge._readers.stored import listed, numbered
+from bridge._readers.names import listed, numbered
 from formal.errors import InputError
 
 ROLES = ("embedding", "input", "head")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge._readers.assembly.recurrent import is_initial_state, is_recurrent_key
+from bridge._readers.names import is_initial_state, is_recurrent_key
 from bridge._readers.stored import EXPORT, Stored
 from formal.errors import InputError
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge._readers.stored import SETTINGS, Stored, listed
+from bridge._readers.names import listed
+from bridge._readers.stored import SETTINGS, Stored
+from bridge._readers.values import exact_array, exact_number
 from formal.arithmetic import FORMATS
 from formal.errors import InputError, abridged, one_of
 from formal.network import Tensor
-from formal.rationals import parse_rational
 
 MAX_JSON_BYTES = 16 << 20
 
@@ -113,7 +114,7 @@ def _cell(format: str, pairs: Iterable[tuple[str, object]]) -> Stored:
             raise InputError(f"a cell has no {abridged(given.strip())}: it takes {', '.join(_CELL_KEYS.values())}")
         if name in values:
             raise InputError(f"the cell's {name} is given twice: keep one")
-        values[name] = _number(name, value)
+        values[name] = exact_number(name, value)
     if missing := [name for name in ("a", "b", "U") if name not in values]:
         raise InputError(f"the cell lacks {' and '.join(missing)}: write it like {_CELL_EXAMPLE}")
     tensors = {"weight_ih": [[values["a"], values["b"]]], "weight_hh": [[values["U"]]]}
@@ -130,27 +131,3 @@ def _rounded(stored: Stored, dtype: object) -> Stored:
         for key, array in stored.tensors.items()
     }
     return replace(stored, tensors=tensors, threshold=Fraction(float(format.nearest(stored.threshold))))
-
-
-def exact_array(key: str, rows: object) -> Tensor:
-    """Nested lists of numbers, or of their text, as an array of Fractions."""
-    try:
-        array = np.array(rows, dtype=object)
-    except ValueError:
-        raise InputError(f"{abridged(key)} has rows of different lengths") from None
-    return np.array([_number(key, value) for value in array.ravel()], dtype=object).reshape(array.shape)
-
-
-def _number(key: str, value: object) -> Fraction:
-    try:
-        if isinstance(value, str):
-            return parse_rational(value)
-        if isinstance(value, Fraction | int) and not isinstance(value, bool):
-            return Fraction(value)
-        if isinstance(value, float | np.number) and np.isfinite(value) and np.isrealobj(value):
-            return Fraction(np.asarray(value).item())
-        if isinstance(value, list | tuple):
-            raise InputError("a list stands where a number should: give every row the same length")
-        raise InputError(f"{abridged(value)} is not a finite number")
-    except InputError as error:
-        raise InputError(f"in {abridged(key)}: {error}") from None

@@ -11,10 +11,12 @@ from typing import Any
 
 import h5py
 
-from bridge._readers.assembly.stages import Stage, stored_chain
 from bridge._readers.formats.keras_archives.layers import Layer, Weights
 from bridge._readers.formats.keras_archives.masks import source_of, without_own_mask
-from bridge._readers.stored import Stored, check_size, listed
+from bridge._readers.limits import check_size
+from bridge._readers.names import listed
+from bridge._readers.stages import Stage
+from bridge._readers.stored import Stored, stored_chain
 from formal.arithmetic import BFLOAT16
 from formal.errors import InputError, abridged
 

@@ -3,8 +3,9 @@
 from fractions import Fraction
 from typing import Any
 
-from bridge._readers.assembly.stages import Stage, regated
-from bridge._readers.stored import LEFT_TO_RIGHT, listed
+from bridge._readers.names import listed
+from bridge._readers.stages import Stage, regated
+from bridge._readers.stored import LEFT_TO_RIGHT
 from formal.arithmetic import FORMATS
 from formal.errors import InputError, abridged
 

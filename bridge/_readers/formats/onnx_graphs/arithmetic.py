@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bridge._readers.assembly.stages import Stage
 from bridge._readers.formats.onnx_graphs.flows import ONE, Flow, axis_of, common_row
 from bridge._readers.formats.onnx_graphs.nodes import Node
 from bridge._readers.formats.onnx_graphs.unrolled import fed_back
+from bridge._readers.stages import Stage
 
 
 def matmul(node: Node) -> Flow:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge._readers.assembly.stages import Stage, regated
 from bridge._readers.formats.onnx_graphs.flows import ONE, CellState, axis_of, common_row
 from bridge._readers.formats.onnx_graphs.nodes import Node
+from bridge._readers.stages import Stage, regated
 from bridge._readers.stored import LEFT_TO_RIGHT
 from formal.errors import InputError, abridged
 

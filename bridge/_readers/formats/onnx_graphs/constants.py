@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 from bridge._readers.formats.onnx_graphs.flows import holds_length
 from bridge._readers.formats.onnx_graphs.nodes import Node
-from bridge._readers.stored import check_size
+from bridge._readers.limits import check_size
 
 _SELECTING = {"Gather", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
 _ON_INTEGERS = {"Abs", "Add", "Div", "Equal", "Mul", "Sub"}

@@ -9,13 +9,15 @@ import numpy as np
 import onnx
 from onnx import external_data_helper, helper, numpy_helper
 
-from bridge._readers.assembly.stages import ENDINGS, stored_chain
 from bridge._readers.formats.onnx_graphs.constants import MOVING
 from bridge._readers.formats.onnx_graphs.flows import Flow
 from bridge._readers.formats.onnx_graphs.runnable import Runnable
 from bridge._readers.formats.onnx_graphs.tracing import trace
 from bridge._readers.formats.onnx_graphs.unrolled import rolled
-from bridge._readers.stored import MAX_FILE_BYTES, Stored, check_size, listed
+from bridge._readers.limits import MAX_FILE_BYTES, check_size
+from bridge._readers.names import listed
+from bridge._readers.stages import ENDINGS
+from bridge._readers.stored import Stored, stored_chain
 from formal.errors import InputError
 
 _OLDEST_OPSET = 9

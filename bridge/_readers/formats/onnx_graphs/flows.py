@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge._readers.assembly.stages import Stage
+from bridge._readers.stages import Stage
 
 LENGTH = (1 << 40) + 15
 """Stands for a length that the file leaves open. It may be moved about, and never computed with."""

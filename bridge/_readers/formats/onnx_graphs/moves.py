@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bridge._readers.assembly.stages import Stage
 from bridge._readers.formats.onnx_graphs.flows import ONE, Axis, Flow, Stack, at_first_step, axis_of
 from bridge._readers.formats.onnx_graphs.nodes import Node
+from bridge._readers.stages import Stage
 
 _MOST_TOKENS = 4096
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from bridge._readers.formats.onnx_graphs.flows import Flow, holds_length
-from bridge._readers.stored import listed
+from bridge._readers.names import listed
 from formal.errors import InputError, abridged
 
 

@@ -10,7 +10,8 @@ from bridge._readers.formats.onnx_graphs import arithmetic, cells, moves
 from bridge._readers.formats.onnx_graphs.constants import fold, is_foldable
 from bridge._readers.formats.onnx_graphs.flows import LENGTH, Axis, Flow, axis_of
 from bridge._readers.formats.onnx_graphs.nodes import Node
-from bridge._readers.stored import check_size, listed
+from bridge._readers.limits import check_size
+from bridge._readers.names import listed
 from formal.errors import InputError
 
 _HANDLERS: dict[str, Callable[[Node], Any]] = {

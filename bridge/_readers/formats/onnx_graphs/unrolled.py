@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from bridge._readers.assembly.stages import ACTIVATIONS, Stage
 from bridge._readers.formats.onnx_graphs.flows import Feedback, Flow, Opening, Stages, at_first_step
 from bridge._readers.formats.onnx_graphs.nodes import Node
+from bridge._readers.stages import ACTIVATIONS, Stage
 from formal.errors import InputError
 
 _NOT_A_STEP = "adds two computed values, and is not the same step of one unrolled ReLU or tanh layer each time"

@@ -7,10 +7,10 @@ from itertools import takewhile
 import numpy as np
 from torch import Tensor, nn
 
-from bridge._readers.assembly.recurrent import is_initial_state, is_recurrent_key
 from bridge._readers.formats.checkpoints import may_be_state
-from bridge._readers.formats.pytorch import endings
-from bridge._readers.stored import Stored, is_under, listed
+from bridge._readers.formats.modules.sequences import endings
+from bridge._readers.names import is_ignored, is_initial_state, is_recurrent_key, listed
+from bridge._readers.stored import Stored
 from formal.errors import InputError
 
 _LAYERS = (nn.Linear, nn.Embedding, nn.RNN, nn.GRU, nn.LSTM, nn.RNNCell, nn.GRUCell, nn.LSTMCell)
@@ -22,7 +22,7 @@ def scrutinised(stored: Stored, module: nn.Module, ignore: Sequence[str]) -> Sto
     """`stored`, with what only the live module can tell."""
 
     def counts(name: str) -> bool:
-        return not any(is_under(name, prefix) for prefix in ignore)
+        return not is_ignored(name, ignore)
 
     parts = {name: part for name, part in module.named_modules() if counts(name)}
     if lazy := [key for key, tensor in stored.tensors.items() if nn.parameter.is_lazy(tensor)]:

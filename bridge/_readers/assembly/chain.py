@@ -1,62 +1,18 @@
-"""Files that say how they are wired, ONNX and Keras, are read as a chain of stages. It becomes a `Network` here."""
+"""From a chain of stages to a `Network`."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bridge._readers.assembly.recurrent import affine, build_layer, wrong_shape
-from bridge._readers.assembly.values import exact_tensors
-from bridge._readers.stored import Stored, Uses, listed
+from bridge._readers.names import listed
+from bridge._readers.stages import ACTIVATIONS, ENDINGS, FORM, LAYERS, Stage
+from bridge._readers.stored import Uses
+from bridge._readers.values import exact_tensors
 from formal.errors import InputError
-from formal.network import Activation, Affine, Hidden, Kind, Network, Recurrent, Tensor
-
-ACTIVATIONS: dict[str, Activation] = {"relu": "relu", "tanh": "tanh"}
-LAYERS: dict[str, Kind] = {"relu layer": "relu", "tanh layer": "tanh", "gru layer": "gru", "lstm layer": "lstm"}
-ENDINGS = ("sigmoid", "softmax")
-
-_FORM = (
-    "it reads an optional embedding, an optional linear input layer, recurrent layers, "
-    "and a head of linear layers with ReLU or tanh between them, which may end in a sigmoid or a softmax"
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """One operation on each step's vector, with its tensors under PyTorch's names and in PyTorch's layout.
-
-    The operations are `embedding` and `product` (a `weight`), `shift` (a `bias`), and those in `ACTIVATIONS`,
-    `LAYERS` and `ENDINGS`. `name` is for messages: two stages are equal if they compute the same.
-    """
-
-    operation: str
-    name: str
-    tensors: Mapping[str, Any] = field(default_factory=dict)
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Stage)
-            and (self.operation, set(self.tensors)) == (other.operation, set(other.tensors))
-            and all(np.array_equal(value, other.tensors[key], equal_nan=True) for key, value in self.tensors.items())
-        )
-
-
-def regated(tensor: Any, order: Sequence[int]) -> Any:
-    """The tensor with its blocks of rows, one for each gate, in another order."""
-    gates = np.split(tensor, len(order))
-    return np.concatenate([gates[index] for index in order])
-
-
-def stored_chain(format: str, stages: Sequence[Stage]) -> Stored:
-    kinds = [LAYERS[stage.operation] for stage in stages if stage.operation in LAYERS]
-    if not kinds:
-        raise InputError(f"the file has no recurrent layer that sinc knows: {_FORM}")
-    elman = [kind for kind in kinds if kind in ACTIVATIONS]
-    settings: dict[str, str] = {"activation": elman[0]} if elman else {}
-    ending = stages[-1].operation if stages[-1].operation in ENDINGS else None
-    return Stored(format, {}, settings, stages=tuple(stages), ending=ending)
+from formal.network import Affine, Hidden, Network, Recurrent, Tensor
 
 
 def network_of(stages: Sequence[Stage], encoding: Tensor | None) -> tuple[Network, Uses]:
@@ -136,4 +92,4 @@ class _Chain:
 
 
 def _misplaced(stage: Stage) -> InputError:
-    return InputError(f"sinc has no place for {listed([stage.name])} ({stage.operation}) where it stands: {_FORM}")
+    return InputError(f"sinc has no place for {listed([stage.name])} ({stage.operation}) where it stands: {FORM}")

@@ -1,0 +1,1 @@
+"""Live `nn.Module`s, which say more than their state dicts do."""

@@ -1,0 +1,69 @@
+"""A module's tensors, and what the types of its parts say about them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from bridge._readers.formats.modules.scrutiny import scrutinised
+from bridge._readers.formats.modules.sequences import endings, linear_rows
+from bridge._readers.names import is_ignored, listed, numbered
+from bridge._readers.stored import Stored
+from formal.errors import InputError
+
+_PASS_THROUGH = (nn.Dropout, nn.Identity, nn.Sigmoid, nn.ModuleList, nn.Sequential, nn.modules.loss._Loss)
+"""Modules without weights that change no verdict. Dropout is off, as in `eval()`."""
+
+
+def read_module(module: nn.Module, ignore: Sequence[str]) -> Stored:
+    """`forward` is not read."""
+    tensors: dict[str, Any] = {}
+    roles, activations, strangers, skipped = {}, set(), [], []
+    rows = [row for row in linear_rows(module) if not any(is_ignored(name, ignore) for name in row[0])]
+    joints = {pair: " and ".join(map(_label, between.values())) or "nothing" for pair, between in rows}
+    placed = {name for _, between in rows for name in between} | {each.name for each in endings(module)}
+    first_names = {part: name for name, part in module.named_modules()}
+    # One ReLU may stand in several places, and each of them must be understood.
+    for name, part in module.named_modules(remove_duplicate=False):
+        own = {**part._parameters, **part._buffers, **vars(part)}
+        own = {key: value for key, value in own.items() if isinstance(value, torch.Tensor)}
+        if own and _is_alias(name, first_names[part]):
+            continue
+        tensors |= {f"{name}.{key}".lstrip("."): value for key, value in own.items()}
+        if is_ignored(name, ignore):
+            skipped.append(name)
+        elif isinstance(part, nn.RNN):
+            activations.add(part.mode.removeprefix("RNN_").lower())
+        elif isinstance(part, nn.RNNCell):
+            activations.add(part.nonlinearity)
+        elif isinstance(part, nn.Linear):
+            roles[name] = frozenset({"input", "head"})
+        elif isinstance(part, nn.Embedding):
+            if part.max_norm is not None:
+                raise InputError(
+                    f"{listed([name])} has max_norm, which rescales its rows: apply it, then set it to None"
+                )
+            roles[name] = frozenset({"embedding"})
+        elif not (own or name in placed or isinstance(part, _PASS_THROUGH) or any(True for _ in part.children())):
+            strangers.append(f"{name} ({type(part).__name__})")
+    if strangers:
+        raise InputError(
+            f"sinc does not understand the module's {listed(strangers)}. "
+            "If that has no part in computing the logits, name it in `ignore`. If it lies between the linear layers "
+            "of the head, put those in an nn.Sequential, or name it in `ignore` and give `head_activation`"
+        )
+    if len(activations) > 1:
+        raise InputError("the module mixes ReLU and tanh layers, which sinc does not read")
+    settings = {"activation": activations.pop()} if activations else {}
+    stored = Stored("nn.Module", tensors, settings, roles=roles, skipped=tuple(skipped), joints=joints)
+    return scrutinised(stored, module, ignore)
+
+
+def _is_alias(name: str, first_name: str) -> bool:
+    """A second name for a layer. One that stands in a row twice, as `cells.0` and `cells.1`, is run twice."""
+    return numbered(name)[0] != numbered(first_name)[0]
+
+
+def _label(part: nn.Module) -> str:
+    return {nn.ReLU: "relu", nn.Tanh: "tanh"}.get(type(part), type(part).__name__)
