@@ -1,10 +1,12 @@
 """The `sinc` program. Loading it imports neither torch nor Z3: each command imports what it needs."""
 
+import atexit
 import errno
+import gc
+import io
 import os
 import sys
-from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -20,7 +22,12 @@ from bridge._cli.commands.train import train
 from bridge._cli.commands.verify import verify
 from bridge._cli.output import Status, note, show
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_CLOSED_PIPE = 141
+"""What a shell reports for a program that SIGPIPE ends. That signal stays off, since workers' sockets raise it too."""
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["--help", "-h"]}
+)
 app.command()(verify)
 app.command()(counterexamples)
 app.command()(inspect)
@@ -33,8 +40,10 @@ app.command()(repair)
 app.add_typer(study, name="study")
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        from importlib.metadata import version
+
         show(f"sinc {version('sinc-rnn')}")
         raise typer.Exit
 
@@ -50,13 +59,25 @@ def _sinc(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collection over PyTorch's objects is slow, and gains nothing.
     sys.set_int_max_str_digits(0)  # Products of typed numbers can be longer than Python prints by default.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the locale lacks must not cost a verdict.
     try:
-        app()
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        # Python would try to write the rest again as it ends.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        note(f"error: cannot write the results ({error.strerror}): make room, or send them elsewhere")
-        sys.exit(Status.BAD_INPUT)
+        app(prog_name="sinc")
+    except (OSError, SystemExit) as error:
+        # Typer and Rich each turn a closed pipe into an exit with 1, which would read as a crash.
+        if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+            _discard(sys.stdout, sys.stderr)
+            sys.exit(_CLOSED_PIPE)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _discard(sys.stdout)
+            note(f"error: cannot write the results ({error.strerror}): make room, or send them elsewhere")
+            sys.exit(Status.BAD_INPUT)
+        raise
+
+
+def _discard(*streams: TextIO | None) -> None:
+    """Python would try to write the rest again as it ends."""
+    for stream in filter(None, streams):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,14 +1,30 @@
 """The flags that every command that reads a model shares."""
 
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
 
+from bridge._options import ACTIVATIONS
+from formal.arithmetic import FORMATS, REAL
+from formal.languages.catalogue import BUILT_IN
+from formal.specification import CLASSES, READOUTS
+from neural.devices import DEVICES
+
 _READING, _MEANING = "How to read the model", "What it should compute"
+
+READOUT_NAMES = [f"classes:{','.join(CLASSES)}" if name == "classes" else name for name in READOUTS]
 
 
 def _flag(help: str, panel: str | None = None, metavar: str | None = None) -> object:
     return typer.Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+def choice(help: str, choices: Iterable[str], panel: str | None = None) -> object:
+    """A flag whose values the shell completes. Its help says which is the default."""
+    return typer.Option(
+        help=help, rich_help_panel=panel, metavar="NAME", show_default=False, autocompletion=lambda: list(choices)
+    )
 
 
 Models = Annotated[
@@ -24,25 +40,29 @@ Cell = Annotated[
 ]
 Language = Annotated[
     str | None,
-    _flag("semi-dyck1 (the default), dyck1, anbn, anbncn, anb2n, shuffle2, or a .toml file.", _MEANING, "NAME"),
+    choice("semi-dyck1 (the default), dyck1, anbn, anbncn, anb2n, shuffle2, or a .toml file.", BUILT_IN, _MEANING),
 ]
 Readout = Annotated[
     str | None,
-    _flag(
+    choice(
         "zero, accept, open, next, or classes:valid,incomplete,invalid in the order of the outputs. "
         "By default zero, accept or open, for 0, 1 or 2 outputs.",
+        READOUT_NAMES,
         _MEANING,
-        "NAME",
     ),
 ]
 Softmax = Annotated[
     bool | None, _flag("Under the readout next, take a softmax of the outputs, not a sigmoid of each.", _MEANING)
 ]
 Cutoff = Annotated[str | None, _flag("With --softmax, a token is predicted above this probability.", _MEANING, "P")]
-Arithmetic = Annotated[str, _flag("real (the default), float64, float32, float16 or bfloat16.", _MEANING, "NAME")]
-Activation = Annotated[str | None, _flag("relu or tanh, for an nn.RNN whose file does not say.", _READING, "NAME")]
+Arithmetic = Annotated[
+    str, choice("real (the default), float64, float32, float16 or bfloat16.", (REAL.name, *FORMATS), _MEANING)
+]
+Activation = Annotated[
+    str | None, choice("relu or tanh, for an nn.RNN whose file does not say.", ACTIVATIONS, _READING)
+]
 HeadActivation = Annotated[
-    str | None, _flag("relu or tanh, between the layers of a head whose file does not say.", _READING, "NAME")
+    str | None, choice("relu or tanh, between the layers of a head whose file does not say.", ACTIVATIONS, _READING)
 ]
 Tokens = Annotated[
     str | None, _flag("One character for each input, in order. By default the language's letters.", _READING, "TEXT")
@@ -62,6 +82,6 @@ Role = Annotated[
 ]
 Timeout = Annotated[float, typer.Option(help="The time limit for each model.", metavar="SECONDS")]
 Device = Annotated[
-    str, typer.Option(help="auto, cpu or cuda: where the search for failures runs. Proofs use the CPU.", metavar="NAME")
+    str, choice("auto (the default), cpu or cuda: where the search for failures runs. Proofs use the CPU.", DEVICES)
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]

@@ -1,12 +1,26 @@
 """Results to standard output; progress and errors to standard error; the exit status."""
 
 import json
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import cache, partial
 from typing import Any
 
+import typer
 from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    SpinnerColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Column
 from rich.text import Text
 
 from bridge._watch import Watch
@@ -42,26 +56,54 @@ def show_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
 
 
+def show_strings(lines: str) -> None:
+    """Strings of a language. A file or a pipe gets UTF-8 in any locale, since that is what `train --extra` reads."""
+    typer.echo(lines if sys.stdout and sys.stdout.isatty() else lines.encode())
+
+
 def note(text: str) -> None:
-    Console(stderr=True, soft_wrap=True).print(_plain(text))
+    _errors().print(_plain(text), soft_wrap=True)
+
+
+@cache
+def _errors() -> Console:
+    """Notes and progress share a console, so that a note appears above a spinner and not through it."""
+    return Console(stderr=True)
+
+
+@contextmanager
+def _display(text: str, *columns: ProgressColumn) -> Iterator[Callable[..., None]]:
+    """A line that is redrawn and then wiped. Gives the function that updates it.
+
+    FORCE_COLOR makes Rich take a pipe for a terminal, so the stream itself is asked.
+    """
+    console = _errors()
+    is_seen = console.file.isatty() and not console.is_dumb_terminal
+    spinner = SpinnerColumn("line" if console.options.ascii_only else "dots")
+    label = TextColumn("{task.description}", markup=False, table_column=Column())
+    with Progress(spinner, label, *columns, console=console, transient=True, disable=not is_seen) as display:
+        yield partial(display.update, display.add_task(_plain(text).plain, total=None))
 
 
 @contextmanager
 def progress(text: str) -> Iterator[None]:
     """A spinner, on a terminal only."""
-    with watched(text):
+    with _display(text):
         yield
 
 
 @contextmanager
+def progress_bar(text: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar, on a terminal only. Gives a function that takes how much is done, and of how much."""
+    with _display(text, BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TimeElapsedColumn()) as update:
+        yield lambda done, total: update(completed=done, total=total)
+
+
+@contextmanager
 def watched(text: str) -> Iterator[Watch]:
-    """On a terminal, a spinner with the best result so far."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield Watch(lambda _: None)
-        return
-    with console.status(_plain(text)) as status:
-        yield Watch(lambda verdict: status.update(_plain(f"{text}: {_so_far(verdict)}")))
+    """A spinner with the best result so far, on a terminal only."""
+    with _display(text) as update:
+        yield Watch(lambda verdict: update(description=_plain(f"{text}: {_so_far(verdict)}").plain))
 
 
 def _so_far(verdict: Verdict) -> str:

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-import typer
+from bridge._cli.flags import choice
+from neural.devices import DEVICES
 
 MAX_SEED = 2**32 - 1
 MAX_RUNS = 100_000
 MAX_EPOCHS = 1_000_000
 MAX_WORKERS = 1024
 
-Device = Annotated[str, typer.Option(help="auto, cpu or cuda.", metavar="NAME")]
+Device = Annotated[str, choice("auto (the default: a GPU if there is one), cpu or cuda.", DEVICES)]

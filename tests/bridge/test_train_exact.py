@@ -53,7 +53,7 @@ def test_where_no_network_can_be_proved_the_best_is_written(tmp_path, monkeypatc
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bridge._cli.bars.Progress.update", interrupt)
+    monkeypatch.setattr("bridge._cli.output.Progress.update", interrupt)
     out = tmp_path / "m.safetensors"
     status, result = train(out, "--language", "dyck1", "--readout", "accept", "--units", 1)
     assert (status, result["verdict"], result["starts"]) == (20, "refuted", 128)

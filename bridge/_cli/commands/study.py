@@ -5,11 +5,10 @@ from typing import Annotated
 import typer
 
 from bridge._cli import studying
-from bridge._cli.bars import progress_bar
 from bridge._cli.commands.study_frequency import frequency
 from bridge._cli.commands.study_joint import joint
 from bridge._cli.commands.train import warn_without_kernel
-from bridge._cli.output import show
+from bridge._cli.output import progress_bar, show
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from neural.studies.counting.design import QUICK, Settings
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bridge._cli import studying
-from bridge._cli.bars import progress_bar
-from bridge._cli.output import note, progress, show
+from bridge._cli.output import note, progress, progress_bar, show
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from formal.errors import InputError, one_of

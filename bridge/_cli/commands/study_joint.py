@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from bridge._cli import studying
-from bridge._cli.bars import progress_bar
 from bridge._cli.commands.train import warn_without_kernel
-from bridge._cli.output import show
+from bridge._cli.output import progress_bar, show
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
 from bridge._verify import checked_timeout

@@ -8,8 +8,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from bridge._cli import flags, training_flags
-from bridge._cli.bars import progress_bar
-from bridge._cli.output import note, show, show_json
+from bridge._cli.output import note, progress_bar, show, show_json
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED, MAX_WORKERS
 from bridge._options import Options

@@ -5,8 +5,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from bridge._cli.bars import progress_bar
-from bridge._cli.output import Status, show, show_json
+from bridge._cli.output import Status, progress_bar, show, show_json
 from bridge._trainers.exact import ExactTraining
 from formal.deadline import Deadline
 
