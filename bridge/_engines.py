@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 _UNITS_WORTH_A_GPU = 64
 """Below this, a step is a few small products, and copying the states would cost more than computing them."""
 
+_SECONDS_WORTH_A_GPU = 5.0
+"""Looking for one loads PyTorch and starts CUDA, which takes seconds and cannot be stopped."""
+
 
 def decide(
     network: Network,
@@ -34,7 +37,8 @@ def decide(
         return one_cell.decide(Problem.of(network, specification, arithmetic), deadline, progress)
     from formal.networks import decide as any_network
 
-    return any_network.decide(network, specification, arithmetic, deadline, progress, _stepper(network, device))
+    stepper = _stepper(network, device, deadline)
+    return any_network.decide(network, specification, arithmetic, deadline, progress, stepper)
 
 
 def failures(
@@ -51,13 +55,15 @@ def failures(
         return islice(listing.failures(Problem.of(network, specification, arithmetic), verdict, deadline), count)
     from formal.networks.listing import failures as of_any_network
 
-    return of_any_network(network, specification, arithmetic, verdict.word, deadline, _stepper(network, device), count)
+    stepper = _stepper(network, device, deadline)
+    return of_any_network(network, specification, arithmetic, verdict.word, deadline, stepper, count)
 
 
-def _stepper(network: Network, device: str) -> "StepperFactory | None":
+def _stepper(network: Network, device: str, deadline: Deadline) -> "StepperFactory | None":
     """None leaves the search to NumPy."""
-    is_small = sum(layer.units for layer in network.layers) < _UNITS_WORTH_A_GPU
-    if (device == "auto" and is_small) or device_named(device) == "cpu":
+    units = sum(layer.units for layer in network.layers)
+    is_worth_it = units >= _UNITS_WORTH_A_GPU and deadline.remaining >= _SECONDS_WORTH_A_GPU
+    if (device == "auto" and not is_worth_it) or device_named(device) == "cpu":
         return None
     from neural.stepper import TorchStepper
 

@@ -12,6 +12,7 @@ from bridge._readers.files import read_file
 from bridge._readers.formats.checkpoints import unwrap
 from bridge._readers.formats.typed import read_cell, read_encoding
 from bridge._readers.stored import Stored
+from formal.deadline import Stopwatch
 from formal.errors import InputError, one_of
 from formal.network import Network
 from formal.specification import Specification
@@ -34,6 +35,7 @@ class Model:
     stored: Stored
     assembly: Assembly
     options: Options
+    reading_seconds: float = 0.0
 
     @property
     def network(self) -> Network:
@@ -66,6 +68,7 @@ def name_of(source: object) -> str:
 
 
 def load(source: object, options: Options) -> Model:
+    stopwatch = Stopwatch()
     stored = _read(source, options)
     in_file = stored.settings.get("activation")
     stated = {one_of("activation", each, ACTIVATIONS) for each in (options.activation, in_file) if each is not None}
@@ -75,7 +78,7 @@ def load(source: object, options: Options) -> Model:
     encoding = None if options.encoding is None else read_encoding(options.encoding)
     elman = ACTIVATIONS[stated.pop() if stated else "tanh"]
     assembly = assemble(stored, elman, options.ignore, options.roles, encoding, options.head_activation)
-    return Model(name_of(source), stored, assembly, options)
+    return Model(name_of(source), stored, assembly, options, stopwatch.seconds)
 
 
 def _read(source: object, options: Options) -> Stored:

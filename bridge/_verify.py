@@ -24,7 +24,7 @@ from formal.cell.search.bracketing import search
 from formal.deadline import Deadline
 from formal.errors import InputError, abridged, one_of
 from formal.specification import Specification
-from formal.verdicts import Proved, Refuted, Unknown, Verdict
+from formal.verdicts import Progress, Proved, Refuted, Unknown, Verdict
 from formal.words import Word
 from neural.devices import DEVICES
 
@@ -37,9 +37,14 @@ DEFAULT_TIMEOUT = 30.0
 _PRECISION_SECONDS = 5.0
 _PRECISION_SWEEP = 10_000
 
-# A network's search often uses all of its time, and loading a runtime for the replay takes seconds.
-_REPLAY_SECONDS = 4.0
-_REPLAY_SHARE = 0.15
+# A search often uses all of its time, so this much is kept for the replay, beside what loading its runtime takes.
+_REPLAY_SECONDS = 2.0
+_REPLAY_SHARE = 0.1
+
+_LEAST_SECONDS = 0.5
+"""A model that was slow to read still gets this long, which settles most verdicts."""
+
+_SECONDS_AFTER_CTRL_C = 1.0
 
 
 def verify(
@@ -70,7 +75,8 @@ def verify(
     reading = (activation, tokens, start, encoding, names, {} if roles is None else roles)
     options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
     chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
-    return verify_model(load(model, options), chosen, Deadline.after(seconds), device)
+    read = load(model, options)
+    return Report(examine(read, chosen, deadline_for(read, seconds), device))
 
 
 def checked_device(name: str) -> str:
@@ -83,20 +89,44 @@ def checked_timeout(seconds: float) -> float:
     return seconds
 
 
-def verify_model(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str = "cpu") -> Report:
-    return Report(examine(model, arithmetic, deadline, device))
+def deadline_for(model: Model, seconds: float, afterwards: float = 0.0) -> Deadline:
+    """What a time limit leaves of itself once `model` is read, if `afterwards` seconds are needed after the verdict."""
+    return Deadline.after(max(seconds - model.reading_seconds - afterwards, min(seconds, _LEAST_SECONDS)))
 
 
 def examine(
     model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str = "cpu", watch: Watch | None = None
 ) -> Findings:
-    specification = model.specification()
-    verdict = _decided(model, arithmetic, deadline, device, watch)
+    search = partial(decided, model, arithmetic, before_replay(model, arithmetic, deadline), device)
+    verdict = watch.over(search) if watch else search()
     if watch and watch.interrupted:
-        deadline = Deadline.after(0)
+        deadline = _after_ctrl_c(model, arithmetic, deadline)
+    return explained(model, arithmetic, verdict, deadline)
+
+
+def before_replay(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Deadline:
+    """When the search must end. A runtime that would take most of the time is loaded only if it ends early."""
+    seconds, loading = deadline.remaining, Replayer(model, arithmetic).loading_seconds
+    kept = min(_REPLAY_SECONDS, _REPLAY_SHARE * seconds)
+    return deadline.within(seconds - kept - (loading if kept + loading <= seconds / 2 else 0))
+
+
+def _after_ctrl_c(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Deadline:
+    return deadline.within(Replayer(model, arithmetic).loading_seconds + _SECONDS_AFTER_CTRL_C)
+
+
+def decided(
+    model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str, progress: Progress | None = None
+) -> Verdict:
+    return decide(model.network, model.specification(), arithmetic, deadline, progress, device)
+
+
+def explained(model: Model, arithmetic: Arithmetic, verdict: Verdict, deadline: Deadline) -> Findings:
+    """The verdict with its replay and its diagnosis."""
+    specification = model.specification()
     findings = Findings(model, specification, arithmetic, verdict)
     if isinstance(verdict, Refuted):
-        replayer = Replayer(model, specification, arithmetic)
+        replayer = Replayer(model, arithmetic)
         counterexample = replayer.replayed(verdict.word, verdict.shortest, deadline)
         in_runtime = replayer.runtime_failure(verdict, deadline) if counterexample.replay == "differs" else None
         findings = replace(findings, counterexample=counterexample, runtime_counterexample=in_runtime)
@@ -106,14 +136,6 @@ def examine(
         mistake = Mistake.at_end_of(verdict.word, specification, verdict.said)
         return replace(findings, mistake=mistake, diagnosis=(mistake.symptom(),))
     return findings
-
-
-def _decided(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str, watch: Watch | None) -> Verdict:
-    specification = model.specification()
-    if not is_one_cell_problem(model.network, specification):
-        deadline = deadline.within(deadline.remaining - min(_REPLAY_SECONDS, _REPLAY_SHARE * deadline.remaining))
-    run = partial(decide, model.network, specification, arithmetic, deadline, device=device)
-    return watch.over(run) if watch else run()
 
 
 def _with_the_cell(findings: Findings, deadline: Deadline) -> Findings:
@@ -139,7 +161,7 @@ def _stored_precision(model: Model, specification: Specification, deadline: Dead
     verdict = search(problem, deadline.within(_PRECISION_SECONDS), _PRECISION_SWEEP)
     if isinstance(verdict, Unknown):
         return Precision(format, verdict, None)
-    replayer = Replayer(model, specification, format)
+    replayer = Replayer(model, format)
     return Precision(format, verdict, replayer.replayed(verdict.word, verdict.shortest, deadline))
 
 
@@ -147,15 +169,13 @@ def list_counterexamples(
     model: Model, arithmetic: Arithmetic, count: int, deadline: Deadline, device: str, watch: Watch
 ) -> tuple[Verdict, Iterator[tuple[Word, Counterexample]]]:
     """The verdict and, if it is a refutation, up to `count` failures. The iterator may raise `OutOfTime`."""
-    specification = model.specification()
     # A search that cannot close would use all the time, and leave none for the list.
-    verdict = _decided(
-        model, arithmetic, deadline.within(deadline.remaining * (0.5 if count > 1 else 1)), device, watch
-    )
+    searching = deadline.share(1 / 2) if count > 1 else before_replay(model, arithmetic, deadline)
+    verdict = watch.over(partial(decided, model, arithmetic, searching, device))
     if not isinstance(verdict, Refuted):
         return verdict, iter(())
     if watch.interrupted:
-        count, deadline = 1, Deadline.after(0)
-    replayer, least = Replayer(model, specification, arithmetic), verdict.correct_up_to + 1
-    words = failures(model.network, specification, arithmetic, verdict, count, deadline, device)
+        count, deadline = 1, _after_ctrl_c(model, arithmetic, deadline)
+    replayer, least = Replayer(model, arithmetic), verdict.correct_up_to + 1
+    words = failures(model.network, model.specification(), arithmetic, verdict, count, deadline, device)
     return verdict, ((word, replayer.replayed(word, word.length == least, deadline)) for word in words)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from formal.errors import InputError, one_of
@@ -29,8 +29,15 @@ class FloatFormat:
     name: str
     precision: int
     max_exponent: int
-    dtype: Any
     accumulator: Any
+
+    @cached_property
+    def dtype(self) -> Any:
+        if self.name != "bfloat16":
+            return np.dtype(self.name).type
+        import ml_dtypes  # This takes longer than all the rest of sinc's start.
+
+        return ml_dtypes.bfloat16
 
     @property
     def largest(self) -> Fraction:
@@ -43,7 +50,7 @@ class FloatFormat:
 
     @property
     def is_half(self) -> bool:
-        return self.dtype is not self.accumulator
+        return self.precision < 24
 
     def nearest(self, value: Fraction) -> Any:
         """`value` rounded once. Going through float64 would round twice."""
@@ -57,6 +64,25 @@ class FloatFormat:
             raise InputError(f"the weight {approximately(value)} overflows {self.name}: use a wider --arithmetic")
         return self.accumulator(float(rounded))
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def rounded(self, values: Any) -> Any:
+        """`nearest` of each entry of an array of float64 or of fractions, in float64."""
+        try:
+            near = values.astype(np.float64)
+        except OverflowError:
+            near = np.full(values.shape, np.inf)
+        if values.dtype != object and not self.is_half:
+            result, doubtful = near.astype(self.dtype).astype(np.float64), False
+        else:
+            exponents = np.maximum(np.frexp(near)[1], 2 - self.max_exponent) - self.precision
+            scaled = np.ldexp(near, -exponents)
+            result = np.ldexp(np.rint(scaled), exponents)
+            # A fraction was rounded to float64 first, which matters only if that made it a tie.
+            doubtful = values.dtype == object and scaled % 1 == 0.5
+        doubtful = ~(abs(result) <= float(self.largest)) | doubtful
+        result[doubtful] = [self.nearest(Fraction(value)) for value in values[doubtful]]
+        return result
+
     def store(self, values: Any) -> Any:
         """An accumulator's NumPy scalar or array, rounded to the format."""
         if self.dtype is self.accumulator:
@@ -67,10 +93,10 @@ class FloatFormat:
 Arithmetic = Reals | FloatFormat
 
 REAL = Reals()
-FLOAT64 = FloatFormat("float64", 53, 1023, np.float64, np.float64)
-FLOAT32 = FloatFormat("float32", 24, 127, np.float32, np.float32)
-FLOAT16 = FloatFormat("float16", 11, 15, np.float16, np.float32)
-BFLOAT16 = FloatFormat("bfloat16", 8, 127, ml_dtypes.bfloat16, np.float32)
+FLOAT64 = FloatFormat("float64", 53, 1023, np.float64)
+FLOAT32 = FloatFormat("float32", 24, 127, np.float32)
+FLOAT16 = FloatFormat("float16", 11, 15, np.float32)
+BFLOAT16 = FloatFormat("bfloat16", 8, 127, np.float32)
 
 FORMATS = {each.name: each for each in (FLOAT64, FLOAT32, FLOAT16, BFLOAT16)}
 

@@ -25,6 +25,10 @@ class Deadline:
         """This deadline, or `seconds` from now if that is sooner."""
         return Deadline(min(self.at, monotonic() + seconds))
 
+    def share(self, fraction: float) -> "Deadline":
+        """The end of this much of the time that remains."""
+        return self.within(fraction * self.remaining)
+
     def check(self) -> None:
         if monotonic() > self.at:
             raise OutOfTime

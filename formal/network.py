@@ -134,6 +134,18 @@ class Network:
         return self.head.outputs if self.head else 0
 
     @property
+    def weights(self) -> int:
+        """How many numbers its affine maps and its embedding hold."""
+        stages = [self.projection, self.head, *(stage.affine for stage in self.hidden)]
+        stages += [stage for layer in self.layers for stage in (layer.from_input, layer.from_state)]
+        embedded = 0 if self.embedding is None else self.embedding.size
+        return embedded + sum(stage.weight.size + stage.bias.size for stage in stages if stage)
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return {layer.kind for layer in self.layers} | {stage.activation for stage in self.hidden} == {"relu"}
+
+    @property
     def is_one_relu_cell(self) -> bool:
         return [(layer.kind, layer.units) for layer in self.layers] == [("relu", 1)] and not self.hidden
 

@@ -3,7 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from formal.specification import Signals
 from formal.words import Word
+
+Said = tuple[bool | None, ...]
+"""The signals that a network gives, with None for one that a tie, an error model or a set of states leaves open."""
+
+
+def is_wrong(said: Said, expected: Signals | None) -> bool:
+    """Whether some signal is certainly not the one expected."""
+    return expected is not None and any(given is (not right) for given, right in zip(said, expected, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +37,12 @@ class Proved:
 
 @dataclass(frozen=True, slots=True)
 class Refuted:
-    """The network is wrong at the end of `word`, and right on all strings up to `correct_up_to`.
-
-    `said` is the signals that it gives there, with None for one that the arithmetic leaves open.
-    """
+    """The network is wrong at the end of `word`, where it `said` this. It is right up to length `correct_up_to`."""
 
     word: Word
     correct_up_to: int
     basis: Basis | None = field(default=None, compare=False, repr=False)
-    said: tuple[bool | None, ...] | None = field(default=None, compare=False, repr=False)
+    said: Said | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.word.length <= self.correct_up_to:

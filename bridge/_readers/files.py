@@ -101,6 +101,8 @@ def _read_safetensors(path: Path) -> Stored:
         keys = {key: key for key in file.keys()}  # noqa: SIM118
         # `save_model` stores tied weights once, and notes in the metadata which name stands for which.
         keys = {dropped: kept for dropped, kept in metadata.items() if kept in keys} | keys
+        if any(file.get_slice(key).get_dtype().startswith(("BF", "F8")) for key in keys.values()):
+            import ml_dtypes  # noqa: F401 - it teaches NumPy these types, and is slow to load
         tensors = {name: file.get_tensor(key) for name, key in sorted(keys.items())}
     # Other tools write keys such as `language` too, and mean something else by them.
     version = metadata.get("sinc_format")

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from bridge._readers.stages import regated
-from bridge._replay.runtime import chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent
@@ -24,7 +24,7 @@ class InKeras:
     name = "Keras"
 
     def __init__(self, network: Network) -> None:
-        self._table = token_vectors(network, FLOAT32)
+        self._table, self._chunk = token_vectors(network, FLOAT32), chunk_size(network, _CHUNK)
         with keras.device("cpu"):
             self._before = [_dense(network.projection)] if network.projection else []
             self._layers = [_recurrent(layer) for layer in network.layers]
@@ -37,7 +37,7 @@ class InKeras:
 
     def _run(self, inputs: Sequence[int], deadline: Deadline) -> Any:
         states: list[Any] = [None] * len(self._layers)
-        for chunk in chunks(inputs, _CHUNK, deadline):
+        for chunk in chunks(inputs, self._chunk, deadline):
             values = keras.ops.convert_to_tensor(self._table[None, chunk])
             for dense in self._before:
                 values = dense(values)

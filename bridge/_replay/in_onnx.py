@@ -15,13 +15,13 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 from bridge._readers.formats.onnx_graphs.cells import GATES
 from bridge._readers.formats.onnx_graphs.runnable import Runnable
 from bridge._readers.stages import regated
-from bridge._replay.runtime import chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent
 
 _CHUNK = 16_384
-"""Also the longest string for the file's own graph, which cannot be stopped and keeps every step in memory."""
+"""The file's own graph cannot be stopped and keeps every step in memory, so it gets no more than one chunk."""
 
 
 class InOnnxRuntime:
@@ -31,15 +31,15 @@ class InOnnxRuntime:
 
     def __init__(self, network: Network, graph: Runnable | None) -> None:
         self._network, self._graph = network, graph
-        self._table = token_vectors(network, FLOAT32)
+        self._table, self._chunk = token_vectors(network, FLOAT32), chunk_size(network, _CHUNK)
 
     def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
-        if (graph := self._graph) and len(inputs) <= _CHUNK and graph.takes(len(inputs)):
+        if (graph := self._graph) and len(inputs) <= self._chunk and graph.takes(len(inputs)):
             steps = np.array(inputs) if graph.source.is_tokens else self._table[list(inputs)]
             with suppress(Fail, InvalidArgument, InvalidGraph, NoKernel):  # It has no `layout=1`, for one.
                 return graph.at_step(self._own.run(None, graph.feed(steps))[0], len(inputs) - 1)
         session, states = self._rebuilt
-        for chunk in chunks(inputs, _CHUNK, deadline):
+        for chunk in chunks(inputs, self._chunk, deadline):
             values, *last = session.run(None, {"x": self._table[chunk, None], **states})
             states = dict(zip(states, last, strict=True))
         return values[-1, 0]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from bridge._replay.runtime import chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
 from formal.arithmetic import FloatFormat
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent, Tensor
@@ -32,7 +32,7 @@ class InPyTorch:
         network = self._network
         table = self._tensor(token_vectors(network, self._format))
         states = [self._first_state(layer) for layer in network.layers]
-        for chunk in chunks(inputs, _CHUNK, deadline):
+        for chunk in chunks(inputs, chunk_size(network, _CHUNK), deadline):
             values = self._apply(network.projection, table[chunk, None])
             for index, module in enumerate(self._layers):
                 values, states[index] = module(values, states[index])

@@ -1,9 +1,12 @@
 """Choosing the runtime, and saying what it made of a string."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
+from typing import NamedTuple
 
 from bridge import _engines
 from bridge._model import Model
@@ -13,43 +16,67 @@ from formal.arithmetic import FLOAT32, FLOAT64, Arithmetic, FloatFormat
 from formal.cell.problem import is_one_cell_problem
 from formal.deadline import Deadline, OutOfTime
 from formal.errors import InputError
-from formal.specification import Specification
 from formal.verdicts import Refuted
 from formal.words import Word
 
 LONGEST_REPLAY = 250_000
 
-_GRACE_SECONDS = 1.0
-"""A search may use up the time limit. Its result still gets this long in the runtime."""
-
 _CANDIDATES = 50
 _SECOND_SEARCH_SECONDS = 3.0
+
+_SECONDS_A_WEIGHT = 4e-8
+_LEEWAY_SECONDS = 0.5
+"""A runtime is still loaded if that should end no later than this after the deadline."""
+
+
+class _Library(NamedTuple):
+    """`seconds` is about what importing it takes. An import cannot be stopped, so it must be foreseen."""
+
+    name: str
+    module: str
+    seconds: float
+
+
+_PYTORCH = _Library("PyTorch", "torch", 2.0)
+_OWN_LIBRARIES = {"ONNX": _Library("ONNX Runtime", "onnxruntime", 0.3), "Keras": _Library("Keras", "keras", 6.0)}
 
 
 class Replayer:
     """Replays in the verdict's format or, for a verdict over the reals, in the model's own."""
 
-    def __init__(self, model: Model, specification: Specification, arithmetic: Arithmetic) -> None:
-        self._model, self._specification, self._arithmetic = model, specification, arithmetic
+    def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
+        self._model, self._specification, self._arithmetic = model, model.specification(), arithmetic
         self.format = arithmetic if isinstance(arithmetic, FloatFormat) else model.network.stored_as or FLOAT64
+
+    @property
+    def loading_seconds(self) -> float:
+        """What the next replay should take before its first token."""
+        if self._model.stored.format == "--cell" or "_runtime" in vars(self):
+            return 0.0
+        importing = 0.0 if self._library.module in sys.modules else self._library.seconds
+        return importing + _SECONDS_A_WEIGHT * self._model.network.weights
+
+    @cached_property
+    def _library(self) -> _Library:
+        """The file's own, where that is installed and the file and the replay are in float32. Otherwise PyTorch."""
+        own = _OWN_LIBRARIES.get(self._model.stored.format)
+        in_float32 = self.format is FLOAT32 and self._model.network.stored_as is FLOAT32
+        return own if own and in_float32 and find_spec(own.module) else _PYTORCH
 
     @cached_property
     def _runtime(self) -> Runtime:
-        """The file's own, where that is installed and the file and the replay are in float32. Otherwise PyTorch."""
-        network, stored = self._model.network, self._model.stored
-        graph = stored.graph
+        network, graph = self._model.network, self._model.stored.graph
         if self._specification.readout == "zero" and network.head:
             network, graph = replace(network, head=None, hidden=()), None
-        if self.format is FLOAT32 and network.stored_as is FLOAT32:
-            with suppress(ImportError, ValueError):  # Keras raises these if its backend is missing, or unknown.
-                if stored.format == "ONNX":
-                    from bridge._replay.in_onnx import InOnnxRuntime
+        with suppress(ImportError, ValueError):  # Keras raises these if its backend is missing, or unknown.
+            if self._library.module == "onnxruntime":
+                from bridge._replay.in_onnx import InOnnxRuntime
 
-                    return InOnnxRuntime(network, graph)
-                if stored.format == "Keras":
-                    from bridge._replay.in_keras import InKeras
+                return InOnnxRuntime(network, graph)
+            if self._library.module == "keras":
+                from bridge._replay.in_keras import InKeras
 
-                    return InKeras(network)
+                return InKeras(network)
         from bridge._replay.in_pytorch import InPyTorch
 
         return InPyTorch(network, self.format)
@@ -63,10 +90,13 @@ class Replayer:
         if word.length > LONGEST_REPLAY:
             reason = f"the string is longer than the {LONGEST_REPLAY:,} tokens that are replayed"
             return replace(skipped, replay_reason=reason)
+        if self.loading_seconds > deadline.remaining + _LEEWAY_SECONDS:
+            reason = f"the time limit leaves no room to load {self._library.name}: raise --timeout"
+            return replace(skipped, replay_reason=reason, replay_runtime=self._library.name)
         try:
             runtime = self._runtime
             skipped = replace(skipped, replay_runtime=runtime.name)
-            if is_wrong(runtime, word, self._specification, self.format, _with_grace(deadline)):
+            if is_wrong(runtime, word, self._specification, self.format, deadline):
                 return replace(skipped, replay="confirmed")
         except OutOfTime:
             return replace(skipped, replay_reason="the time limit ended the replay")
@@ -77,7 +107,6 @@ class Replayer:
 
     def runtime_failure(self, verdict: Refuted, deadline: Deadline) -> Counterexample | None:
         """A string that fails in the runtime, for when the verdict's own does not."""
-        deadline = _with_grace(deadline)
         with suppress(OutOfTime, InputError):
             if is_one_cell_problem(self._model.network, self._specification):
                 return self._of_one_cell(deadline)
@@ -86,7 +115,7 @@ class Replayer:
 
     def _of_one_cell(self, deadline: Deadline) -> Counterexample | None:
         """Decided again in the replay's format, which is exact for PyTorch's order of operations."""
-        verdict = _engines.decide(self._model.network, self._specification, self.format, deadline)
+        verdict = _engines.decide(self._model.network, self._specification, self.format, deadline.share(0.9))
         if not isinstance(verdict, Refuted):
             return None
         is_exact = self._runtime.name == "PyTorch"
@@ -99,18 +128,14 @@ class Replayer:
     def _of_any_network(self, verdict: Refuted, deadline: Deadline) -> Counterexample | None:
         """The verdict's neighbours first. Then a failure that no rounding can move, which may extend the verdict's."""
         with suppress(OutOfTime):
-            for word in self._failures(verdict, self._arithmetic, deadline.within(deadline.remaining / 2)):
+            for word in self._failures(verdict, self._arithmetic, deadline.share(1 / 2)):
                 if word != verdict.word and (found := self.replayed(word, False, deadline)).replay == "confirmed":
                     return found
         if self.format is not self._arithmetic:
-            again = _engines.decide(self._model.network, self._specification, self.format, deadline)
+            again = _engines.decide(self._model.network, self._specification, self.format, deadline.share(0.9))
             if isinstance(again, Refuted) and (found := self.replayed(again.word, False, deadline)).replay != "differs":
                 return found
         return None
 
     def _failures(self, verdict: Refuted, arithmetic: Arithmetic, deadline: Deadline) -> Iterator[Word]:
         return _engines.failures(self._model.network, self._specification, arithmetic, verdict, _CANDIDATES, deadline)
-
-
-def _with_grace(deadline: Deadline) -> Deadline:
-    return Deadline.after(max(deadline.remaining, _GRACE_SECONDS))

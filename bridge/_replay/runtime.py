@@ -7,10 +7,11 @@ import numpy as np
 
 from formal.arithmetic import FloatFormat
 from formal.deadline import NEVER, Deadline
-from formal.errors import InputError
-from formal.network import Network, Tensor, exact
+from formal.network import Network, Tensor
 from formal.specification import Signals, Specification
 from formal.words import Word
+
+_PRODUCTS_A_CHUNK = 2**29
 
 
 class Runtime(Protocol):
@@ -45,21 +46,21 @@ def _signals(values: Any, specification: Specification, format: FloatFormat) -> 
 
 def rounded(values: Tensor, format: FloatFormat) -> Any:
     """Each value rounded once, in the format's accumulator type."""
-    with np.errstate(over="ignore"):
-        if values.dtype != object and (not format.is_half or (values.astype(format.dtype) == values).all()):
-            result = values.astype(format.accumulator)
-        else:
-            result = np.array([format.nearest(value) for value in exact(values)]).reshape(values.shape)
-    if not np.isfinite(result).all():
-        raise InputError(f"a weight overflows {format.name}")
-    return result
+    return format.rounded(values).astype(format.accumulator)
 
 
 def token_vectors(network: Network, format: FloatFormat) -> Any:
     return rounded(np.eye(network.width) if network.embedding is None else network.embedding, format)
 
 
+def chunk_size(network: Network, most: int) -> int:
+    """So many tokens take a fraction of a second, in a runtime where `most` tokens through one small layer do."""
+    return max(1, min(most // len(network.layers), _PRODUCTS_A_CHUNK // network.weights))
+
+
 def chunks(inputs: Sequence[int], size: int, deadline: Deadline) -> Iterator[list[int]]:
+    """The first is given even after the deadline, so that a short string is always replayed."""
     for start in range(0, len(inputs), size):
-        deadline.check()
+        if start:
+            deadline.check()
         yield list(inputs[start : start + size])

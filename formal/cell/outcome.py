@@ -8,17 +8,18 @@ from formal.cell.reals.cell import Cell
 from formal.cell.reals.evaluation import approximate_state
 from formal.cell.zones import Count, count_of
 from formal.specification import Signals
+from formal.verdicts import Said
 from formal.words import Word
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`state` is for showing only. A signal in `said` is None where a tie could not be settled."""
+    """`state` is for showing only."""
 
     count: Count
     state: float
     expected: Signals
-    said: tuple[bool | None, ...]
+    said: Said
 
 
 def outcome(problem: Problem, word: Word) -> Outcome:

@@ -66,15 +66,11 @@ class Circuit:
         return vector + vector[self.units : 0 : -1]
 
 
-def is_piecewise_linear(network: Network) -> bool:
-    return {layer.kind for layer in network.layers} | {stage.activation for stage in network.hidden} == {"relu"}
-
-
 def circuit_of(network: Network, specification: Specification) -> Circuit | None:
     """None for a network that is not all ReLU, or too large for exact arithmetic."""
     stages = [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
     stages += [stage.affine for stage in network.hidden]
-    if not is_piecewise_linear(network) or sum(stage.weight.size for stage in stages) > MAX_WEIGHTS:
+    if not network.is_piecewise_linear or sum(stage.weight.size for stage in stages) > MAX_WEIGHTS:
         return None
     if sum(layer.units for layer in network.layers) + sum(each.affine.outputs for each in network.hidden) > MAX_UNITS:
         return None

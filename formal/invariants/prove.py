@@ -17,11 +17,11 @@ from formal.invariants.orbits import Undecided
 from formal.invariants.polyhedra import Polyhedron, TooComplex, least
 from formal.invariants.pruning import Pruned, prune
 from formal.invariants.pumping import Pump
-from formal.invariants.readouts import Readout, Said
+from formal.invariants.readouts import Readout
 from formal.invariants.wording import invariant_lines, pruning_lines
 from formal.network import Network
 from formal.specification import Specification
-from formal.verdicts import Basis, Proved, Refuted, Verdict
+from formal.verdicts import Basis, Proved, Refuted, Said, Verdict
 from formal.words import Word
 
 _MOVES = (50, 100, 500, 100, 500, 1000, 2000, 20_000)
@@ -70,12 +70,12 @@ def _proved_or_pumped(
     pump = Pump(pruned.circuit, specification, deadline)
     for strategy, moves in zip(STRATEGIES, _MOVES, strict=True):
         with suppress(OutOfTime, TooComplex):
-            inference.deadline = deadline.within(deadline.remaining / 2)
+            inference.deadline = deadline.share(1 / 2)
             if invariant := _checked_invariant(inference, strategy, pruned, deadline):
                 counters = specification.language.machine.counters
                 lines = (*pruning_lines(whole, pruned), *invariant_lines(invariant, counters))
                 return Proved(Basis("an inductive invariant, checked in Z3", details=lines, evidence=invariant))
-        pause = deadline if strategy is STRATEGIES[-1] else deadline.within(deadline.remaining / 4)
+        pause = deadline if strategy is STRATEGIES[-1] else deadline.share(1 / 4)
         if failure := pump.failure(moves, pause):
             return Refuted(failure.word, 0, said=failure.said)
     return None

@@ -12,9 +12,10 @@ from flint import ctx
 from formal.deadline import NEVER, Deadline, OutOfTime
 from formal.invariants.circuit import Circuit
 from formal.invariants.orbits import PRECISION, Point, Runner, Undecided
-from formal.invariants.readouts import Readout, Said, is_wrong
+from formal.invariants.readouts import Readout
 from formal.languages.machine import Configuration
 from formal.specification import Specification
+from formal.verdicts import Said, is_wrong
 from formal.words import Word
 
 _SCALES = {1 << 23: 0, 1 << 46: 2, 1 << 11: 3, 3 << 18: 3, 1 << 92: 5}

@@ -7,13 +7,11 @@ from typing import Any
 from flint import arb
 
 from formal.invariants.circuit import ONE, Form, combined, negated
-from formal.specification import Signals, Specification
+from formal.specification import Specification
+from formal.verdicts import Said
 
 Least = Callable[[Form], Any]
 """A rational or a ball that a form never falls below, or None."""
-
-Said = tuple[bool | None, ...]
-"""None where a signal is not known to be the same throughout the set."""
 
 
 class Readout:
@@ -61,7 +59,3 @@ def _is_on(low: Any, opposite_low: Any) -> bool | None:
     if low is not None and low >= 0:
         return True
     return False if opposite_low is not None and opposite_low > 0 else None
-
-
-def is_wrong(said: Said, expected: Signals | None) -> bool:
-    return expected is not None and any(given is (not right) for given, right in zip(said, expected, strict=True))

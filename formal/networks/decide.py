@@ -6,7 +6,6 @@ from formal.invariants.prove import prove
 from formal.network import Network
 from formal.networks.bounds.enumerating import enumerating
 from formal.networks.bounds.refining import refining
-from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.kernel.rounding import Overflow
 from formal.networks.kernel.sweep import EVERY_LENGTH
 from formal.networks.ledger import Ledger, Task, Work
@@ -76,7 +75,7 @@ def _shrinking(runner: Runner) -> Work:
 def _for_all_lengths(ledger: Ledger) -> Proved | None:
     """Whatever else the engine for piecewise-linear networks finds goes into the ledger."""
     task = ledger.task
-    if isinstance(task.arithmetic, FloatFormat) or not is_piecewise_linear(task.network):
+    if isinstance(task.arithmetic, FloatFormat) or not task.network.is_piecewise_linear:
         return None
     seconds = min(task.deadline.remaining / 3, _PRUNING_SECONDS if ledger.witness else _PROOF_SECONDS)
     verdict = prove(task.network, task.specification, task.arithmetic, task.deadline.within(seconds))

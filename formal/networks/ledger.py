@@ -8,9 +8,9 @@ from formal.deadline import Deadline
 from formal.network import Network
 from formal.networks.kernel.rounding import describe
 from formal.networks.kernel.sweep import EVERY_LENGTH
-from formal.networks.kernel.witness import Judge, Said
+from formal.networks.kernel.witness import Judge
 from formal.specification import Specification
-from formal.verdicts import Basis, Progress, Proved, Refuted, Unknown, Verdict
+from formal.verdicts import Basis, Progress, Proved, Refuted, Said, Unknown, Verdict
 from formal.words import Word
 
 Work = Iterator[float]

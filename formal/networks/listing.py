@@ -11,7 +11,6 @@ from formal.invariants.prove import said
 from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, ranks
-from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.kernel.witness import Judge
 from formal.networks.ledger import Ledger, Task
 from formal.networks.search.lattice import levels
@@ -99,7 +98,7 @@ def _variants(first: Word, specification: Specification, deadline: Deadline) -> 
 
 
 def _fails(task: Task, judge: Judge, word: Word) -> bool:
-    if word.length > _STEPPING_REACH and task.arithmetic == REAL and is_piecewise_linear(task.network):
+    if word.length > _STEPPING_REACH and task.arithmetic == REAL and task.network.is_piecewise_linear:
         signals = said(task.network, task.specification, word, task.deadline)
         return signals is not None and judge.is_wrong(word, signals)
     return judge.is_wrong(word, judge.signals(word, task.deadline))

@@ -44,7 +44,7 @@ def test_every_readout(options, outputs, read):
             nn.init.normal_(each)
         model = load(module, Options(language="dyck1", **options))
         specification = model.specification()
-        replayer = Replayer(model, specification, REAL)
+        replayer = Replayer(model, REAL)
         for text in map("".join, (each for length in (1, 2, 4) for each in product("()", repeat=length))):
             fed = options.get("start", "") + text + (options.get("end", "") if specification.readout != "next" else "")
             h = module["rnn"](torch.eye(len(tokens))[list(map(tokens.index, fed))])[0][-1]

@@ -49,12 +49,11 @@ def check(
             raise typer.Exit(Status.BAD_INPUT) from None
 
     with bad_flags():
-        seconds = checked_timeout(timeout)
+        deadline = Deadline.after(checked_timeout(timeout))
     with reading(certificate):
         parsed = parse(_read(Path(certificate)))
     parts: list[checker.Part] = []
     assumptions: list[str] = []
-    deadline = Deadline.after(seconds)
     if model is not None:
         with reading(model):
             weights, assumptions = match(parsed, model, deadline)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bridge._cli import flags
-from bridge._cli.output import Status, note, show_json, watched
+from bridge._cli.output import Status, note, show_json, show_strings, watched
 from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._model import Model, Options
@@ -15,9 +15,9 @@ from bridge._reports import findings
 from bridge._reports.as_json import SCHEMA
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.mistake import signal_names
-from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, list_counterexamples
+from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, deadline_for, list_counterexamples
 from formal.arithmetic import arithmetic_named
-from formal.deadline import Deadline, OutOfTime
+from formal.deadline import OutOfTime
 from formal.specification import Specification
 from formal.verdicts import Proved, Unknown
 from formal.words import Word
@@ -42,8 +42,9 @@ def counterexamples(
         sources = named_sources([] if model is None else [model], cell)
 
     def run(model: Model) -> Status:
+        deadline = deadline_for(model, seconds)
         with watched(f"Verifying {model.name}") as watch:
-            verdict, found = list_counterexamples(model, chosen, count, Deadline.after(seconds), device, watch)
+            verdict, found = list_counterexamples(model, chosen, count, deadline, device, watch)
         if isinstance(verdict, Proved):
             note("There is no counterexample: the model is proved for every length.")
         elif isinstance(verdict, Unknown):
@@ -67,7 +68,7 @@ def _print_counterexamples(
                 lesson = {"string": text, "signals": signal_names(specification), "labels": labels}
                 show_json({"schema": SCHEMA, **lesson, **each.to_dict()})
             else:
-                print(text or Word(each.blocks).in_blocks(specification.alphabet.tokens), flush=True)
+                show_strings(text or Word(each.blocks).in_blocks(specification.alphabet.tokens))
             printed += 1
             differing += [each.replay_runtime] * (each.replay == "differs")
         if printed < count:

@@ -18,7 +18,7 @@ def ends_within(cell: Cell, word: Word, interval: Interval, deadline: Deadline =
     """Whether the state after `word` lies in `interval`; None for a tie too long to compute exactly."""
     for precision in _PRECISIONS:
         with ctx.workprec(precision):
-            inside = _inside(_state_after(cell, word, deadline, exactly=False), interval)
+            inside = _inside(enclosed_state(cell, word, deadline), interval)
         if inside is not None:
             return inside
     if word.length * rational(cell.U).height_bits() > _MAX_EXACT_BITS:
@@ -30,10 +30,15 @@ def approximate_state(cell: Cell, word: Word) -> float:
     """The state after `word`, for showing. No verdict rests on it."""
     for precision in _PRECISIONS:
         with ctx.workprec(precision):
-            state = arb(_state_after(cell, word, NEVER, exactly=False))
+            state = arb(enclosed_state(cell, word))
         if state.rel_accuracy_bits() > 53:
             return float(state)
     return 0.0
+
+
+def enclosed_state(cell: Cell, word: Word, deadline: Deadline = NEVER) -> Any:
+    """The state after `word`: a rational, or a ball at the working precision."""
+    return _state_after(cell, word, deadline, exactly=False)
 
 
 def _inside(state: Any, interval: Interval) -> bool | None:

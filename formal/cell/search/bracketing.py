@@ -32,7 +32,7 @@ def search(
             if isinstance(problem.cell, RoundedCell):
                 bracket.clear(proved_bound(problem.cell, problem.zones))
             worth_sweeping = bracket.cleared < min(sweep_up_to, math.sqrt(_NODES_A_SECOND * deadline.remaining))
-            share = deadline.within(deadline.remaining / 3) if worth_sweeping else deadline
+            share = deadline.share(1 / 3) if worth_sweeping else deadline
             bracket.failure = pumped_failure(problem, bracket.cleared, share)
             bracket.report()
             if worth_sweeping and not bracket.closed:

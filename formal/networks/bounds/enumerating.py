@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from formal.networks.kernel.enumeration import MOST_BITS, Batch, Enumeration, batches
-from formal.networks.kernel.points import is_piecewise_linear
 from formal.networks.ledger import Work
 from formal.networks.search.runner import Links, Runner, traced
 from formal.verdicts import Basis
@@ -23,7 +22,7 @@ def _enumerate(runner: Runner, bits: int) -> Generator[float, None, bool]:
     ledger, task = runner.ledger, runner.ledger.task
     links: Links = []
     level: list[Batch] = []
-    linear = is_piecewise_linear(task.network)
+    linear = task.network.is_piecewise_linear
     yield 1e-6 * runner.size**2
     for batch in batches(task.network, task.specification, task.arithmetic, bits, task.deadline):
         if not batch.right.all():

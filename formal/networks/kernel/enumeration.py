@@ -14,7 +14,7 @@ from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags
 from formal.networks.kernel.plans import parse_number
-from formal.networks.kernel.points import Balls, Rationals, is_piecewise_linear
+from formal.networks.kernel.points import Balls, Rationals
 from formal.networks.kernel.readouts import Numbers, Reader
 from formal.networks.kernel.unrounded import MayRound, Unrounded
 from formal.specification import Specification
@@ -28,8 +28,8 @@ _PRODUCTS_AT_ONCE = 2**15
 def pointwise(network: Network, specification: Specification, arithmetic: Arithmetic) -> Reader[Numbers]:
     """The most exact way to follow single states. Raises `MayRound` where a format has none."""
     if not isinstance(arithmetic, FloatFormat):
-        return Reader(network, specification, arithmetic, Rationals() if is_piecewise_linear(network) else Balls())
-    if not is_piecewise_linear(network):
+        return Reader(network, specification, arithmetic, Rationals() if network.is_piecewise_linear else Balls())
+    if not network.is_piecewise_linear:
         raise MayRound
     return Reader(network, specification, arithmetic, Unrounded(arithmetic))
 

@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
-from formal.network import Affine, Network, Tensor
+from formal.network import Affine, Tensor
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags
 from formal.networks.kernel.readouts import Numbers
-
-
-def is_piecewise_linear(network: Network) -> bool:
-    kinds = {*(layer.kind for layer in network.layers), *(stage.activation for stage in network.hidden)}
-    return kinds == {"relu"}
 
 
 def _rational(value: float | Fraction) -> fmpq:

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from formal.arithmetic import Arithmetic, FloatFormat
-from formal.network import Tensor, exact
+from formal.network import Tensor
 from formal.rationals import approximately
 
 LARGEST = 2.0**300
@@ -69,20 +69,15 @@ def describe(arithmetic: Arithmetic) -> str | None:
 
 def stored(values: Tensor, arithmetic: Arithmetic) -> Tensor:
     """The weights as a run in this arithmetic holds them: rounded once, if it is a format."""
-    if not isinstance(arithmetic, FloatFormat):
-        return values
-    if values.dtype != object:
-        with np.errstate(over="ignore"):
-            narrow = values.astype(arithmetic.accumulator)
-            rounded = narrow.astype(arithmetic.dtype).astype(np.float64)
-        if np.isfinite(rounded).all() and (not arithmetic.is_half or (narrow == values).all()):
-            return rounded
-    return np.array([float(arithmetic.nearest(value)) for value in exact(values)]).reshape(values.shape)
+    return arithmetic.rounded(values) if isinstance(arithmetic, FloatFormat) else values
 
 
 def as_floats(values: Tensor, arithmetic: Arithmetic) -> Tensor:
     """The nearest float64 to each stored weight."""
-    held = stored(values, arithmetic)
-    if not (abs(held) <= LARGEST).all():
+    try:
+        held = stored(values, arithmetic).astype(np.float64, copy=False)
+    except OverflowError:
+        raise Overflow from None
+    if not -LARGEST <= held.min(initial=0) <= held.max(initial=0) <= LARGEST:
         raise Overflow
-    return held.astype(np.float64)
+    return held

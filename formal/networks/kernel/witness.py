@@ -15,16 +15,14 @@ from formal.networks.kernel.cells import V
 from formal.networks.kernel.enumeration import pointwise
 from formal.networks.kernel.forms import Form
 from formal.networks.kernel.hulls import with_errors_as_generators
-from formal.networks.kernel.points import Balls, is_piecewise_linear
+from formal.networks.kernel.points import Balls
 from formal.networks.kernel.readouts import Numbers, Reader
 from formal.networks.kernel.rounding import Overflow
 from formal.networks.kernel.sweep import enclosing
 from formal.networks.kernel.unrounded import MayRound
 from formal.specification import Specification
+from formal.verdicts import Said, is_wrong
 from formal.words import Word
-
-Said = tuple[bool | None, ...]
-"""The signals, with None for one that a tie or the error model leaves open."""
 
 _FIRST_BITS = 128
 _MOST_BITS = 2**15
@@ -36,7 +34,7 @@ class Judge:
 
     def __init__(self, network: Network, specification: Specification, arithmetic: Arithmetic) -> None:
         self._problem, self._specification = (network, specification, arithmetic), specification
-        self._in_format, self._linear = isinstance(arithmetic, FloatFormat), is_piecewise_linear(network)
+        self._in_format, self._linear = isinstance(arithmetic, FloatFormat), network.is_piecewise_linear
         self._balls: dict[int, Reader[Numbers]] = {}
 
     def signals(self, word: Word, deadline: Deadline = NEVER) -> Said:
@@ -53,9 +51,7 @@ class Judge:
 
     def is_wrong(self, word: Word, said: Said) -> bool:
         expected = self._specification.expected(self._specification.language.machine.run(word))
-        if expected is None or not word.length:
-            return False
-        return any(signal is (not wanted) for signal, wanted in zip(said, expected, strict=True))
+        return bool(word.length) and is_wrong(said, expected)
 
     def _attempts(self, length: int) -> Iterator[Callable[[Word, Deadline], Said]]:
         if self._in_format:
