@@ -1,6 +1,6 @@
 """`sinc train --exact`: how often and how soon it ends in a proof, and what each ingredient adds.
 
-python -m benchmarks.exact [targets|ablation]
+python -m benchmarks.exact [proofs|ablation]
 
 Times are one process's CPU time. Every proved network is also run in plain PyTorch, on long strings.
 """
@@ -30,7 +30,7 @@ from neural.exact.search import STARTS_A_ROUND, Search
 from neural.exact.simplify import Method
 from neural.weights import as_network
 
-TARGETS = {"dyck1": (100, 15), "semi-dyck1": (100, 15), "anbn": (20, 120), "anbncn": (20, 120), "shuffle2": (20, 120)}
+TRIALS = {"dyck1": (100, 15), "semi-dyck1": (100, 15), "anbn": (20, 120), "anbncn": (20, 120), "shuffle2": (20, 120)}
 """Seeds, and seconds for each."""
 
 VARIANTS = {
@@ -80,10 +80,10 @@ def is_perfect_in_pytorch(search: Search, name: str) -> bool:
     return all((x == each.targets)[each.matters].all() for x, each in zip(said, long_strings(name), strict=True))
 
 
-def targets() -> None:
+def proofs() -> None:
     print("| Language | Seeds proved | Perfect in PyTorch | Median seconds | Most seconds | Most rounds |")
     print("|---|---|---|---|---|---|")
-    for name, (seeds, limit) in TARGETS.items():
+    for name, (seeds, limit) in TRIALS.items():
         proved, times, rounds = [], [], []
         for seed in range(seeds):
             began, search = process_time(), search_for(name, seed)
@@ -133,6 +133,6 @@ def ablation() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["targets", "ablation"]:
-        {"targets": targets, "ablation": ablation}[part]()
+    for part in sys.argv[1:] or ["proofs", "ablation"]:
+        {"proofs": proofs, "ablation": ablation}[part]()
         print()

@@ -45,7 +45,7 @@ def plainly(entry: Entry, model: Model, seconds: float, seed: int) -> Network:
     torch.manual_seed(seed)
     net, table = training.Net(entry), Table.of(model.specification(), training.LENGTH)
     net.load_state_dict(load_file(model.name))
-    tokens, labels = training._batch(table, np.random.default_rng(seed), 11_000)
+    tokens, labels = training.labelled_walks(table, np.random.default_rng(seed), 11_000)
     optimiser, best = torch.optim.Adam(net.parameters(), fused=True), (np.inf, model.network)
     deadline = Deadline.after(seconds)
 

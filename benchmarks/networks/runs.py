@@ -82,7 +82,7 @@ def _goal(peer: str, sinc: Answer, settings: Settings) -> Goal:
     if peer in FINDERS:
         failure = 0 if sinc.bound == math.inf else (sinc.failure or math.inf) - (not sinc.is_complete)
         return Goal(seconds, failure=failure)
-    if peer == "boxes" and not sinc.is_complete:  # The target is their bound, however slowly they get there.
+    if peer == "boxes" and not sinc.is_complete:  # Their bound is compared, however slowly they get there.
         seconds = settings.limit
     return Goal(seconds, bound=sinc.bound + (not sinc.is_complete))
 

@@ -30,7 +30,7 @@ class Net(nn.Module):
         return self.head(self.rnn(torch.eye(2)[tokens])[0])
 
 
-def _batch(table: Table, random: np.random.Generator, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+def labelled_walks(table: Table, random: np.random.Generator, size: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Random walks, (length, size), and the right outputs after each step."""
     at, tokens, labels = np.zeros(size, np.intp), [], []
     for _ in range(LENGTH):
@@ -45,7 +45,7 @@ def _attempt(entry: Entry, seed: int) -> tuple[float, Net]:
     random, net = np.random.default_rng(seed), Net(entry)
     options = Options(entry.language, entry.readout, entry.kind if entry.kind in ("relu", "tanh") else None)
     table = Table.of(load(net.state_dict(), options).specification(), LENGTH)
-    tokens, labels = _batch(table, random, 10_000)
+    tokens, labels = labelled_walks(table, random, 10_000)
     optimiser = torch.optim.Adam(net.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, np.clip(0.4 / entry.units, 0.006, 0.05), total_steps=STEPS
@@ -57,7 +57,7 @@ def _attempt(entry: Entry, seed: int) -> tuple[float, Net]:
         nn.utils.clip_grad_norm_(net.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-    tokens, labels = _batch(table, random, 1000)
+    tokens, labels = labelled_walks(table, random, 1000)
     with torch.no_grad():
         return float(((net(tokens) >= 0) == labels.bool()).all(-1).float().mean()), net
 

@@ -1,1 +1,1 @@
-"""Whether one ReLU cell counts. `decide` is the way in; docs/one-cell.md has the arguments."""
+"""Whether one ReLU cell counts. `decide` is the way in; docs/methods/one-cell.md has the arguments."""

@@ -1,4 +1,4 @@
-"""The nearest cell that counts, over the reals and in float32 up to a count of 2^24. See docs/repair.md.
+"""The nearest cell that counts, over the reals and in float32 up to a count of 2^24. See docs/methods/training.md.
 
 Scaling the state changes no answer. So the cell is first moved to a step of any size, as little as it can be,
 and then scaled to a step that is a power of two, which float32 adds without rounding.

@@ -28,7 +28,7 @@ _MODULES = (
 )
 
 LEMMAS = {each.name: each for module in _MODULES for each in vars(module).values() if isinstance(each, Lemma)}
-"""By name, in the order of docs/theory.md."""
+"""By name, in the order of docs/methods/lemmas.md."""
 
 
 def graph() -> nx.DiGraph:

@@ -1,23 +1,24 @@
-"""The part of docs/theory.md that comes from the library. `python -m proofs.lemmas.page docs/theory.md` renews it."""
+"""Prints the manual's page of lemmas: `python -m proofs.lemmas.page > docs/methods/lemmas.md`."""
 
 import re
-import sys
 import textwrap
-from pathlib import Path
 
 import networkx as nx
 
 from proofs.lemmas.library import LEMMAS, graph, needed_for
 
-_BEGIN, _END = "<!-- Written by proofs/lemmas/page.py, from here -->\n", "<!-- to here -->\n"
+_OPENING = """\
+# The lemmas
+
+These are the lemmas that `sinc lemmas` proves, each after those that it uses. [Theory](../theory.md) defines the terms,
+and says how a lemma is proved and what is trusted. `python -m proofs.lemmas.page` prints this page from the library.
+
+An arrow leads from a lemma to one that uses it. Arrows that a longer path implies are left out.
+"""
 
 
-def renewed(page: str) -> str:
-    before, rest = page.split(_BEGIN)
-    _, after = rest.split(_END)
-    return "\n".join(
-        [before + _BEGIN, _drawing(), *map(_entry, (each.name for each in needed_for(LEMMAS))), _END + after]
-    )
+def page() -> str:
+    return "\n".join([_OPENING, _drawing(), *(_entry(each.name) for each in needed_for(LEMMAS))])
 
 
 def _drawing() -> str:
@@ -28,7 +29,7 @@ def _drawing() -> str:
 
 def _entry(name: str) -> str:
     paragraphs = LEMMAS[name].statement, f"*Left to the reader:* {LEMMAS[name].glue}"
-    return "\n\n".join([f"### {name}", *map(_wrapped, paragraphs)]) + "\n"
+    return "\n\n".join([f"## {name}", *map(_wrapped, paragraphs)]) + "\n"
 
 
 def _wrapped(paragraph: str) -> str:
@@ -38,5 +39,4 @@ def _wrapped(paragraph: str) -> str:
 
 
 if __name__ == "__main__":
-    path = Path(sys.argv[1])
-    path.write_text(renewed(path.read_text(encoding="utf-8")), encoding="utf-8")
+    print(page(), end="")

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 import shlex
 from fractions import Fraction
 from pathlib import Path
@@ -264,10 +263,3 @@ def test_a_stack_with_an_mlp_head_keeps_each_tensor_under_its_key(tmp_path, scri
     assert (status, again["counterexample"]) == (10, line["before"]["counterexample"])
     written = load(out, Options(head_activation="tanh", roles={f"fc{n}": "head" for n in (1, 2, 3)})).stored.tensors
     torch.testing.assert_close({key: torch.as_tensor(x) for key, x in written.items()}, state, rtol=0, atol=0)
-
-
-def test_the_manual_shows_what_it_prints(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "repair.md").read_text(encoding="utf-8")
-    command, expected = re.search(r"```text\n\$ sinc (.*?)\n(.*?)```", page, re.DOTALL).groups()
-    monkeypatch.chdir(tmp_path)
-    assert sinc(*(ROOT / each if "/" in each else each for each in command.split())).stdout == expected

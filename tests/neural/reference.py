@@ -14,7 +14,7 @@ from neural.training.order import Order
 from neural.weights import initial, member
 
 TOLERANCE = {"rtol": 1e-4, "atol": 2e-5}
-"""For each weight, over the first steps of training. docs/training.md states it."""
+"""For each weight, over the first steps of training. docs/methods/training.md states it."""
 
 
 def random_strings(lengths, seed=0):

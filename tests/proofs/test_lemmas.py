@@ -19,7 +19,7 @@ from formal.words import Word
 from proofs.lemmas.engine.queries import queries
 from proofs.lemmas.engine.solvers import ask_z3
 from proofs.lemmas.library import LEMMAS, graph, needed_for
-from proofs.lemmas.page import renewed
+from proofs.lemmas.page import page
 from proofs.lemmas.statements import closed_forms
 from tests.cli import lines, sinc
 
@@ -96,9 +96,9 @@ def test_the_verifier_and_the_processor_agree_with_power_of_two(format, size):
     assert state_after(cell, Word.of(("(", N + 1))) == (float("inf") if size == "large" else N * a)
 
 
-def test_the_theory_page_is_current():
-    page = THEORY.read_text(encoding="utf-8")
-    assert page == renewed(page), "run: python -m proofs.lemmas.page docs/theory.md"
+def test_the_page_of_lemmas_is_current():
+    written = (ROOT / "docs" / "methods" / "lemmas.md").read_text(encoding="utf-8")
+    assert written == page(), "run: python -m proofs.lemmas.page > docs/methods/lemmas.md"
 
 
 def test_the_theory_page_places_each_result():
@@ -108,4 +108,4 @@ def test_the_theory_page_places_each_result():
     lemmas, theorems = (" ".join(column) for column in zip(*rows, strict=True))
     in_coq = re.findall(r"^Theorem (\w+)", (ROOT / "proofs/coq/Theorems.v").read_text(encoding="utf-8"), re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", theorems)) == set(in_coq)
-    assert needed_for(re.findall(r"\]\(#([\w-]+)\)", lemmas)) == needed_for(LEMMAS)
+    assert needed_for(re.findall(r"lemmas\.md#([\w-]+)\)", lemmas)) == needed_for(LEMMAS)

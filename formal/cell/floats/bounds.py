@@ -1,4 +1,4 @@
-"""Lengths up to which a rounded cell is right, proved without a search. See docs/one-cell.md."""
+"""Lengths up to which a rounded cell is right, proved without a search. See docs/methods/one-cell.md."""
 
 from dataclasses import replace
 from fractions import Fraction

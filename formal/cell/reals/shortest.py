@@ -1,4 +1,4 @@
-"""The shortest failure of a cell that starts at 0, over the reals. docs/one-cell.md proves each step."""
+"""The shortest failure of a cell that starts at 0, over the reals. docs/methods/one-cell.md proves each step."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

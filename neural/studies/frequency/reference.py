@@ -1,6 +1,6 @@
 """The spectra of a study's models on random strings: what `sinc spectrum` sets a checkpoint beside.
 
-`make_reference` writes reference.json from the folders of the runs in docs/frequency-study.md.
+`make_reference` writes reference.json from the folders of the runs in docs/studies/frequency.md.
 """
 
 import json
