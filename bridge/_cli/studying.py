@@ -1,18 +1,21 @@
-"""What every study's command shares: where it runs, and what it says when it is cut short."""
+"""What every study's command shares: its flags, where it runs, and how it ends."""
 
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bridge._cli.output import note
+from bridge._cli.flags import choice
+from bridge._cli.output import note, show
 from bridge._cli.sources import bad_flags
-from bridge._cli.training_flags import MAX_WORKERS
+from bridge._cli.training_flags import MAX_SEED, MAX_WORKERS
 from formal.errors import InputError
+from neural.devices import DEVICES
+from neural.files import write_atomically
 
 if TYPE_CHECKING:
     from neural.studies.runner import Pool
@@ -21,13 +24,15 @@ _WHERE = "Where it runs"
 _RESUME = "The finished jobs are kept: run the same command again to go on."
 
 Out = Annotated[Path, typer.Option(help="A new folder, or one to resume.", metavar="DIR")]
-Device = Annotated[
-    str,
-    typer.Option(help="auto, cpu or cuda. On a cluster, its workers decide.", metavar="NAME", rich_help_panel=_WHERE),
+Seed = Annotated[
+    int, typer.Option(min=0, max=MAX_SEED, help="Draws the data, and is the first run's seed.", metavar="N")
 ]
+Device = Annotated[str, choice("auto (the default), cpu or cuda. On a cluster, its workers decide.", DEVICES, _WHERE)]
 Workers = Annotated[
     int | None,
-    typer.Option(min=1, max=MAX_WORKERS, help="Processes; by default one a core or GPU.", rich_help_panel=_WHERE),
+    typer.Option(
+        min=1, max=MAX_WORKERS, help="Processes; by default one a core or GPU.", metavar="N", rich_help_panel=_WHERE
+    ),
 ]
 Scheduler = Annotated[
     str | None,
@@ -35,6 +40,21 @@ Scheduler = Annotated[
         help="Run on this Dask cluster, like tcp://127.0.0.1:8786.", metavar="ADDRESS", rich_help_panel=_WHERE
     ),
 ]
+
+
+def setting(text: str, default: object, metavar: str = "N", **options: Any) -> Any:
+    """A flag that is None unless it is given, since a preset may stand in for `default`."""
+    return typer.Option(help=f"{text}; by default {default}.", metavar=metavar, show_default=False, **options)
+
+
+def conclude(finding: str, folder: Path) -> None:
+    """Write the page of a study that has ended, and say what it found."""
+    from bridge._pages.studies import study_page
+
+    page = folder / "report.html"
+    with bad_flags():
+        write_atomically(page, study_page(folder).encode())
+    show(f"{finding}\nThe report is in {page}, beside summary.md, the figures and the CSV files.")
 
 
 @contextmanager

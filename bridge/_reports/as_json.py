@@ -6,7 +6,7 @@ from typing import Any
 
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.findings import Findings, Precision, bound_of, name_of
-from bridge._reports.inspection import reading
+from bridge._reports.inspection import condition_rows, reading
 from bridge._reports.mistake import Mistake, signal_names
 from formal.cell.reals.cell import Cell
 from formal.verdicts import Basis, Unknown, Verdict
@@ -72,13 +72,12 @@ def _optional(counterexample: Counterexample | None) -> dict[str, Any] | None:
 
 
 def _conditions(cell: Cell) -> dict[str, Any]:
-    names = ("a = -b", "a > 0", "U = 1")
     return {
         "a": _float(cell.a),
         "b": _float(cell.b),
         "U": _float(cell.U),
         "hold": all(cell.conditions),
-        "failing": [name for name, holds in zip(names, cell.conditions, strict=True) if not holds],
+        "failing": [name for name, holds, _ in condition_rows(cell) if not holds],
         "a_plus_b": _float(cell.a + cell.b),
         "U_minus_1": _float(cell.U - 1),
     }

@@ -7,7 +7,7 @@ from bridge._reports.findings import Findings, Precision, bound_of, name_of
 from bridge._reports.inspection import condition_lines, marker_lines, wiring
 from formal.arithmetic import FloatFormat
 from formal.rationals import approximately
-from formal.verdicts import Basis, Proved, Refuted, Unknown
+from formal.verdicts import Proved, Refuted, Unknown, Verdict
 from formal.words import Word
 
 _WRITTEN_OUT = 40
@@ -15,30 +15,36 @@ _MOST_BLOCK_CHARACTERS = 400
 
 
 def as_text(findings: Findings) -> str:
+    verdict, cell = findings.verdict, findings.cell
     paragraphs = [
-        [_headline(findings)],
-        [f"  {line}" for line in _cell(findings)],
+        [f"{name_of(verdict).upper()}  {findings.model.name} {claim(verdict)} ({setting(findings)})"],
+        [f"  {line}" for line in (*(condition_lines(cell) if cell else ()), *reading_lines(findings))],
         list(_verdict(findings)),
-        list(_basis(findings.verdict.basis, findings)) if findings.verdict.basis else [],
+        list(basis_lines(verdict)),
         list(_precision(findings.precision, findings.specification.alphabet.tokens)) if findings.precision else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def _headline(findings: Findings) -> str:
-    claim = {Proved: "counts", Refuted: "does not count", Unknown: "is not decided"}[type(findings.verdict)]
+def visible(text: str) -> str:
+    """With escapes for control characters, and for the bytes of a file's name that are no text."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+
+
+def claim(verdict: Verdict) -> str:
+    return {Proved: "counts", Refuted: "does not count", Unknown: "is not decided"}[type(verdict)]
+
+
+def setting(findings: Findings) -> str:
     specification = findings.specification
     readout = specification.readout_name
     if specification.cutoff is not None:
         readout += f", softmax above {approximately(specification.cutoff)}"
-    setting = f"{specification.language.title}, readout {readout}, {findings.arithmetic.name} arithmetic"
-    return f"{name_of(findings.verdict).upper()}  {findings.model.name} {claim} ({setting})"
+    return f"{specification.language.title}, readout {readout}, {findings.arithmetic.name} arithmetic"
 
 
-def _cell(findings: Findings) -> Iterator[str]:
+def reading_lines(findings: Findings) -> Iterator[str]:
     model, network = findings.model, findings.model.network
-    if findings.cell:
-        yield from condition_lines(findings.cell)
     if not findings.cell or network.embedding is not None or network.projection:
         yield f"Read as {wiring(model)}."
     if not findings.cell:
@@ -50,25 +56,27 @@ def _cell(findings: Findings) -> Iterator[str]:
         yield "The input's products are summed from the left. A runtime may sum them in another order."
 
 
+def proof_sentence(findings: Findings) -> str:
+    if findings.cell is None:
+        return "Right on every string of every length."
+    relation = "stays between a * count and a * count + h0" if findings.cell.h0 else "is always a times the count"
+    return f"Right on every string of every length: the state {relation}."
+
+
 def _verdict(findings: Findings) -> Iterator[str]:
     verdict, counterexample = findings.verdict, findings.counterexample
     tokens = findings.specification.alphabet.tokens
     if isinstance(verdict, Proved):
-        if findings.cell is None:
-            yield "Right on every string of every length."
-            return
-        exactly = not findings.cell.h0
-        relation = "is always a times the count" if exactly else "stays between a * count and a * count + h0"
-        yield f"Right on every string of every length: the state {relation}."
+        yield proof_sentence(findings)
         return
     yield from _bracket(verdict, counterexample, tokens)
     yield from (f"  {symptom.text}" for symptom in findings.diagnosis)
     if counterexample:
-        yield f"  {_replay(counterexample)}"
+        yield f"  {replay_sentence(counterexample)}"
     if other := findings.runtime_counterexample:
         yield f"In {other.replay_arithmetic} it fails at length {other.length:,}:"
         yield f"  {_string(other, tokens)}"
-        yield f"  {_replay(other)}"
+        yield f"  {replay_sentence(other)}"
     elif counterexample and counterexample.replay == "differs":
         yield "  No string that fails there turned up within the time limit."
 
@@ -83,8 +91,11 @@ def _bracket(verdict: Refuted | Unknown, counterexample: Counterexample | None, 
         yield f"  {_string(counterexample, tokens)}"
 
 
-def _basis(basis: Basis, findings: Findings) -> Iterator[str]:
-    bound = bound_of(findings.verdict)
+def basis_lines(verdict: Verdict) -> Iterator[str]:
+    """The details are indented."""
+    basis, bound = verdict.basis, bound_of(verdict)
+    if basis is None:
+        return
     if bound != 0:
         yield f"Proved {'' if bound is None else f'up to length {bound:,} '}by {basis.method}."
         yield from (f"  {line}" for line in basis.details)
@@ -96,7 +107,7 @@ def _precision(precision: Precision, tokens: str) -> Iterator[str]:
     yield f"In {precision.format.name} it gives out, as every finite format must."
     yield from _bracket(precision.verdict, precision.counterexample, tokens)
     if precision.counterexample and precision.counterexample.replay != "skipped":
-        yield f"  {_replay(precision.counterexample)}"
+        yield f"  {replay_sentence(precision.counterexample)}"
 
 
 def _string(counterexample: Counterexample, tokens: str) -> str:
@@ -109,7 +120,7 @@ def _string(counterexample: Counterexample, tokens: str) -> str:
     return f"{shown} ... (--json has all {len(counterexample.blocks):,} blocks)"
 
 
-def _replay(counterexample: Counterexample) -> str:
+def replay_sentence(counterexample: Counterexample) -> str:
     runtime = counterexample.replay_runtime
     if counterexample.replay == "confirmed":
         return f"{runtime} agrees, in {counterexample.replay_arithmetic}."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from math import isfinite
 from typing import NamedTuple
 
 from formal.arithmetic import REAL, Arithmetic
@@ -42,7 +43,7 @@ def diagnose(
 
 
 def _failure(specification: Specification, outcome: Outcome) -> Symptom:
-    state = f"h = {outcome.state:.9g}"
+    state = f"h = {outcome.state:.9g}" if isfinite(outcome.state) else "h is beyond any float"
     if outcome.count is None:
         return Symptom("accepts-invalid", f"A closer has no opener, and the network accepts ({state}).")
     if specification.readout == "open" and outcome.said[0] is False:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from bridge._model import Model
-from bridge._options import ACTIVATIONS
 from formal.cell.problem import exact_cell, is_one_cell_problem
 from formal.cell.reals.cell import Cell
 from formal.errors import InputError
-from formal.network import Recurrent
+from formal.network import ACTIVATIONS, Recurrent
 from formal.rationals import approximately
 from formal.specification import Specification
 
@@ -50,19 +49,21 @@ def marker_lines(specification: Specification) -> Iterator[str]:
         yield f"The outputs stand for {' '.join(specification.predicted)}, in this order."
 
 
-def condition_lines(cell: Cell) -> Iterator[str]:
+def condition_rows(cell: Cell) -> list[tuple[str, bool, str]]:
+    """Each condition, whether it holds, and the numbers that show it."""
     a, b, U = map(approximately, (cell.a, cell.b, cell.U))
     balanced, positive, lossless = cell.conditions
-    rows = (
-        (
-            "a = -b",
-            balanced,
-            f"a = {a}, b = {b}" + ("" if balanced else f", a + b = {approximately(cell.a + cell.b, 3)}"),
-        ),
+    gap = "" if balanced else f", a + b = {approximately(cell.a + cell.b, 3)}"
+    leak = ("" if U == "1" else f"U = {U}, ") + f"U - 1 = {approximately(cell.U - 1, 3)}"
+    return [
+        ("a = -b", balanced, f"a = {a}, b = {b}{gap}"),
         ("a > 0", positive, "" if positive else f"a = {a}"),
-        ("U = 1", lossless, "" if lossless else f"U = {U}, U - 1 = {approximately(cell.U - 1, 3)}"),
-    )
-    for name, holds, detail in rows:
+        ("U = 1", lossless, "" if lossless else leak),
+    ]
+
+
+def condition_lines(cell: Cell) -> Iterator[str]:
+    for name, holds, detail in condition_rows(cell):
         yield f"{name:9}{'yes' if holds else 'no':6}{detail}".rstrip()
     if cell.h0:
         yield f"It starts at h = {approximately(cell.h0)}."

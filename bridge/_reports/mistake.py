@@ -7,10 +7,8 @@ from bridge._reports.diagnosis import Symptom
 from formal.languages.dyck import LANGUAGES
 from formal.languages.machine import Configuration
 from formal.specification import Signals, Specification
+from formal.verdicts import Said
 from formal.words import Word
-
-Said = tuple[bool | None, ...]
-"""Signals, with None for one that the arithmetic leaves open."""
 
 _PLAIN_NAMES = {"zero": ["zero"], "accept": ["accept"], "open": ["always", "open"]}
 

@@ -6,13 +6,17 @@ from bridge._reports.as_json import as_json
 from bridge._reports.as_text import as_text
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.findings import Findings, bound_of, name_of
+from formal.deadline import Deadline
+
+# How long a counterexample may be followed for its charts.
+_PAGE_SECONDS, _NOTEBOOK_SECONDS = 30.0, 5.0
 
 
 class Report:
     """Made by `verify`. It is true only if the network is proved, so `assert verify(...)` means that."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, findings: Findings, timeout: float | None = None) -> None:
+        self._findings, self._timeout = findings, timeout
 
     @property
     def verdict(self) -> str:
@@ -31,6 +35,23 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """What `sinc verify --json` prints."""
         return as_json(self._findings)
+
+    def to_html(self) -> str:
+        """The page that `sinc verify --html` writes. Save it as UTF-8."""
+        from bridge._pages.verdicts import Page
+
+        page = Page()
+        page.add(self._findings, self._timeout, Deadline.after(_PAGE_SECONDS))
+        return page.html()
+
+    def _repr_html_(self) -> str:
+        from bridge._pages.verdicts import for_a_notebook
+
+        return for_a_notebook(self._findings, Deadline.after(_NOTEBOOK_SECONDS))
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """IPython's plain text. In a list, each report keeps to one line."""
+        printer.text(repr(self) if printer.indentation else str(self))
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"

@@ -33,9 +33,9 @@ def as_text(found: Measurement) -> str:
         _row("the model", facts),
         *([_row("the right labels", facts["labels"])] if found.labels else []),
         "",
-        *_gaps(facts, count),
+        *([*missing, ""] if (missing := list(gaps(facts, count))) else []),
         *_reference(facts),
-        *(["", _paragraph(_filter(found.filter))] if found.filter else []),
+        *(["", _paragraph(filter_sentence(found.filter))] if found.filter else []),
     ]
     return "\n".join(lines)
 
@@ -48,8 +48,8 @@ def _row(name: str, values: dict[str, Any]) -> str:
     return f"  {name:<24}" + "".join(f"{'none':>10}" if values[x] is None else f"{values[x]:>10.3f}" for x in MEASURES)
 
 
-def _gaps(facts: dict[str, Any], count: int) -> Iterator[str]:
-    said = []
+def gaps(facts: dict[str, Any], count: int) -> Iterator[str]:
+    """Why a spectrum is missing, on some of `count` strings or on all."""
     for subject, trace, key in (
         ("The model's signal is flat", facts, "flat"),
         ("The model's state overflows", facts, "overflowed"),
@@ -57,10 +57,9 @@ def _gaps(facts: dict[str, Any], count: int) -> Iterator[str]:
     ):
         if trace and trace[key]:
             where = f" on {trace[key]} of the {count} strings" if count > 1 else ""
-            said.append(f"{subject}{where}, so there is no dominant frequency{' there' * (count > 1)}.")
+            yield f"{subject}{where}, so there is no dominant frequency{' there' * (count > 1)}."
     if not facts["labels"]:
-        said.append("The right labels have no spectrum: a string leaves the language, and then no answer is right.")
-    yield from [*said, ""] if said else []
+        yield "The right labels have no spectrum: a string leaves the language, and then no answer is right."
 
 
 def _reference(facts: dict[str, Any]) -> Iterator[str]:
@@ -84,7 +83,7 @@ def _reference(facts: dict[str, Any]) -> Iterator[str]:
             )
 
 
-def _filter(cell: Filter) -> str:
+def filter_sentence(cell: Filter) -> str:
     U = f"1 {'-' if cell.leak > 0 else '+'} {abs(cell.leak):.3g}" if 0 < abs(cell.leak) < 0.01 else f"{cell.U:.6g}"
     text = f"While its ReLU does not clip, the cell (U = {U}) is {_FILTERS[cell.kind]}."
     if corner := cell.half_power_frequency:

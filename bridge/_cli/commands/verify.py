@@ -1,7 +1,9 @@
 """`sinc verify`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,11 +15,23 @@ from bridge._cli.reading import reads_models
 from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
 from bridge._model import Model, Options
 from bridge._outputs import check_outputs
+from bridge._reports.findings import Findings
 from bridge._reports.report import Report
-from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, examine
+from bridge._verify import DEFAULT_TIMEOUT, checked_device, checked_timeout, deadline_for, examine
 from formal.arithmetic import arithmetic_named
 from formal.deadline import Deadline
+from formal.errors import InputError
+from neural.files import write_or_rescue
 
+if TYPE_CHECKING:
+    from bridge._pages.verdicts import Page
+
+_PAGE_SECONDS, _PAGE_SHARE = 2.0, 0.25
+"""How much of the time limit is kept for drawing."""
+
+_LEAST_DRAWING_SECONDS = 0.25
+
+_Html = Annotated[Path | None, typer.Option(help="Write a report, as one offline page.", metavar="FILE")]
 _Certificate = Annotated[
     Path | None, typer.Option(help="Write the verdict and its evidence, for `sinc check`.", metavar="FILE")
 ]
@@ -33,33 +47,72 @@ def verify(
     timeout: flags.Timeout = DEFAULT_TIMEOUT,
     device: flags.Device = "auto",
     json: flags.Json = False,
+    html: _Html = None,
     certificate: _Certificate = None,
     smtlib: _Smtlib = None,
 ) -> None:
-    """Prove that each model counts, or show the shortest string on which it fails."""
+    """Prove that each model counts, or show the shortest string on which it fails.
+
+    Exit status: 0 proved, 10 refuted, 20 unknown, 2 bad input.
+    """
     with bad_flags():
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources(models or [], cell)
         exports = Exports(certificate, smtlib)
         exports.check_count(len(sources))
-        check_outputs({"--certificate": certificate, "--smtlib": smtlib}, models or [], options.language_file)
+        outputs = {"--html": html, "--certificate": certificate, "--smtlib": smtlib}
+        check_outputs(outputs, models or [], options.language_file)
 
     def run(model: Model) -> Status:
         if certificate:
             check_size(model.network)
+        drawing = min(_PAGE_SECONDS, _PAGE_SHARE * seconds) if page else 0.0
+        deadline = deadline_for(model, seconds, drawing)
         with watched(f"Verifying {model.name}") as watch:
-            findings = examine(model, chosen, Deadline.after(seconds), device, watch)
-            exports.write(findings)
+            findings = examine(model, chosen, deadline, device, watch)
         report = Report(findings)
-        if json:
-            show_json(report.to_dict())
-        else:
-            show(str(report) + "\n" * (len(sources) > 1))
+        try:
+            if page:
+                left = _LEAST_DRAWING_SECONDS + (0 if watch.interrupted else deadline.remaining) + drawing / 2
+                page.add(findings, seconds, Deadline.after(left))
+            status = _exported(exports, findings) or Status[report.verdict.upper()]
+        finally:  # Whatever stops the files, the verdict is not lost. A closed pipe does not stop them.
+            if json:
+                show_json(report.to_dict())
+            else:
+                show(str(report) + "\n" * (len(sources) > 1))
         if smtlib and not report:
             note(f"Nothing was written to {smtlib}: only a proof has obligations to export.")
-        status = Status[report.verdict.upper()]
         if watch.interrupted:
             raise Interrupted(status)
         return status
 
-    for_each(sources, options, json, run)
+    with _paged(html) as page:
+        for_each(sources, options, json, run, page.add_refusal if page else None)
+
+
+def _exported(exports: Exports, findings: Findings) -> Status:
+    try:
+        exports.write(findings)
+    except InputError as error:
+        note(f"error: {error}")
+        return Status.BAD_INPUT
+    return Status.DONE
+
+
+@contextmanager
+def _paged(path: Path | None) -> Iterator["Page | None"]:
+    """The page is written however the block ends, unless there is no verdict to replace an older page with."""
+    if path is None:
+        yield None
+        return
+    from bridge._pages.verdicts import Page
+
+    page = Page()
+    try:
+        yield page
+    finally:
+        if page.has_verdicts:
+            with bad_flags():
+                write_or_rescue({path: page.html().encode()})
+            note(f"The report is in {path}.")

@@ -6,27 +6,25 @@ from typing import Annotated, Any
 import typer
 
 from bridge._cli import studying
-from bridge._cli.commands.train import warn_without_kernel
-from bridge._cli.output import progress_bar, show
+from bridge._cli.kernels import note_missing_kernel
+from bridge._cli.output import progress_bar
 from bridge._cli.sources import bad_flags
-from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
+from bridge._cli.studying import setting
+from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS
 from bridge._verify import checked_timeout
 from neural.studies.joint.design import QUICK, Settings
-
-
-def _flag(text: str, default: float, **limits: Any) -> Any:
-    return typer.Option(help=text, show_default=f"{default:g}", **limits)
+from neural.training.loop import has_kernel
 
 
 def joint(
     out: studying.Out,
     quick: Annotated[bool, typer.Option("--quick", help="A few short runs, within a minute.")] = False,
-    runs: Annotated[int | None, _flag("For each cell type.", Settings.runs, min=1, max=MAX_RUNS)] = None,
-    units: Annotated[int | None, _flag("In each model's one layer.", Settings.units, min=1, max=256)] = None,
-    epochs: Annotated[int | None, _flag("The best one is kept.", Settings.epochs, min=1, max=MAX_EPOCHS)] = None,
-    strings: Annotated[int | None, _flag("To train on.", Settings.strings, min=1, max=1_000_000)] = None,
-    timeout: Annotated[float | None, _flag("For each verdict.", Settings.timeout, metavar="SECONDS")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the data, and is the first run's seed.")] = 0,
+    runs: Annotated[int | None, setting("Runs of each cell type", Settings.runs, min=1, max=MAX_RUNS)] = None,
+    units: Annotated[int | None, setting("Units in each model's one layer", Settings.units, min=1, max=256)] = None,
+    epochs: Annotated[int | None, setting("Epochs; the best is kept", Settings.epochs, min=1, max=MAX_EPOCHS)] = None,
+    strings: Annotated[int | None, setting("Strings to train on", Settings.strings, min=1, max=1_000_000)] = None,
+    timeout: Annotated[float | None, setting("The limit for each verdict", Settings.timeout, metavar="SECONDS")] = None,
+    seed: studying.Seed = 0,
     device: studying.Device = "auto",
     workers: studying.Workers = None,
     scheduler: studying.Scheduler = None,
@@ -39,8 +37,8 @@ def joint(
     from neural.studies.joint.study import run_study
 
     with studying.started(device, workers, scheduler) as run:
-        if scheduler is None:
-            warn_without_kernel(run.device)
+        if scheduler is None and not has_kernel(run.device):
+            note_missing_kernel(run.device)
         with progress_bar("Jobs") as progress:
             finding = run_study(replace(settings, device=run.device), out, run.executor, progress)
-    show(f"{finding}\nThe tables are in {out / 'summary.md'}, beside the figures and the CSV files.")
+    studying.conclude(finding, out)

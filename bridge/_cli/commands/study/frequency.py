@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bridge._cli import studying
+from bridge._cli.flags import choice
+from bridge._cli.kernels import note_missing_kernel
 from bridge._cli.output import note, progress, progress_bar, show
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED
@@ -21,26 +23,23 @@ if TYPE_CHECKING:
 def _setting(text: str, name: str, **options: Any) -> Any:
     value = getattr(PRESETS["laptop"], name)
     default = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    return typer.Option(help=text, show_default=default, rich_help_panel="Settings, each over the preset's", **options)
+    return studying.setting(text, default, rich_help_panel="Settings, each over the preset's", **options)
 
 
 def frequency(
     out: studying.Out,
-    preset: Annotated[
-        str | None,
-        typer.Option(help="laptop (the default), quick, or paper: all 60,000 models.", metavar="NAME"),
-    ] = None,
+    preset: Annotated[str | None, choice("laptop (the default), quick, or paper: all 60,000 models.", PRESETS)] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Small networks, within a minute: --preset quick.")] = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Measure how long it would take, and stop.")] = False,
-    cells: Annotated[str | None, _setting("Any of lstm, gru, elman and relu.", "cells", metavar="LIST")] = None,
-    sizes: Annotated[str | None, _setting("Layers x width; the first is the base.", "sizes", metavar="LIST")] = None,
-    datasets: Annotated[int | None, _setting("Each is one labelled string.", "datasets", min=1, max=MAX_RUNS)] = None,
-    runs: Annotated[int | None, _setting("Seeds for each data set.", "runs", min=1, max=MAX_RUNS)] = None,
-    length: Annotated[int | None, _setting("Of each string.", "length", min=MIN_LENGTH, max=MAX_LENGTH)] = None,
-    changes: Annotated[int | None, _setting("The most label changes in a string.", "changes", min=1)] = None,
-    epochs: Annotated[int | None, _setting("One step of Adam each.", "epochs", min=1, max=MAX_EPOCHS)] = None,
-    learning_rate: Annotated[float | None, _setting("Adam's.", "learning_rate")] = None,
-    seed: Annotated[int | None, _setting("Draws the data and the weights.", "seed", min=0, max=MAX_SEED)] = None,
+    cells: Annotated[str | None, _setting("Any of lstm, gru, elman and relu", "cells", metavar="LIST")] = None,
+    sizes: Annotated[str | None, _setting("Layers x width; the first is the base", "sizes", metavar="LIST")] = None,
+    datasets: Annotated[int | None, _setting("Data sets, of one string each", "datasets", min=1, max=MAX_RUNS)] = None,
+    runs: Annotated[int | None, _setting("Seeds for each data set", "runs", min=1, max=MAX_RUNS)] = None,
+    length: Annotated[int | None, _setting("Tokens in each string", "length", min=MIN_LENGTH, max=MAX_LENGTH)] = None,
+    changes: Annotated[int | None, _setting("The most label changes in a string", "changes", min=1)] = None,
+    epochs: Annotated[int | None, _setting("Epochs, of one step each", "epochs", min=1, max=MAX_EPOCHS)] = None,
+    learning_rate: Annotated[float | None, _setting("Adam's learning rate", "learning_rate", metavar="RATE")] = None,
+    seed: Annotated[int | None, _setting("Draws the data and the weights", "seed", min=0, max=MAX_SEED)] = None,
     device: studying.Device = "auto",
     workers: studying.Workers = None,
     scheduler: studying.Scheduler = None,
@@ -60,15 +59,14 @@ def frequency(
     with studying.started(device, workers, scheduler) as run:
         settings = replace(settings, device=run.device)
         if scheduler is None and not is_compiled(run.device):
-            remedy = "install GCC or Clang, and then sinc again" if run.device == "cpu" else "install triton"
-            note(f"The fused kernel is missing, so this will be several times slower: {remedy}.")
+            note_missing_kernel(run.device, "several times slower")
         if estimate:
             return show(_estimate(settings, out, run))
         if name == "paper":
             note(_estimate(settings, out, run))
         with progress_bar("Jobs") as bar:
             finding = run_study(settings, out, run.executor, bar)
-    show(f"{finding}\nThe tables are in {out / 'summary.md'}, beside the figures and the CSV files.")
+    studying.conclude(finding, out)
 
 
 def _preset_named(preset: str | None, quick: bool) -> str:

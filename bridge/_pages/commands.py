@@ -1,0 +1,73 @@
+"""What to type to get a page's result again."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bridge._model import Model, TypedCell
+from bridge._readers.formats.typed import read_encoding
+from bridge._reports.findings import Findings
+from formal.languages.catalogue import BUILT_IN
+from formal.languages.language import CounterLanguage
+
+
+def reproducing(findings: Findings, timeout: float | None) -> str:
+    """A shell command or, for a model that was only ever in memory, a Python call."""
+    source, options = findings.model.source, _options(findings.model)
+    options |= {"arithmetic": findings.arithmetic.name} | ({} if timeout is None else {"timeout": _plain(timeout)})
+    if isinstance(source, TypedCell):
+        return _command(["verify", "--cell", source.text], options)
+    if isinstance(source, str):
+        return _command(["verify", f"./{source}" if source.startswith("-") else source], options)
+    return f"verify(model, {', '.join(f'{name}={value!r}' for name, value in options.items())})"
+
+
+def rerunning(study: str, settings: Mapping[str, Any], folder: Path) -> str:
+    """Each of a study's settings has a flag of its name."""
+    flags = {name: _listed(value, ",x") for name, value in settings.items()}
+    return _command(["study", study], flags | {"out": os.fspath(folder)})
+
+
+def _options(model: Model) -> dict[str, Any]:
+    """As `bridge.verify` takes them. What the model's own file says may be among them, but for a machine's text."""
+    options, specification = model.options, model.specification()
+    language = options.language or specification.language
+    if isinstance(language, CounterLanguage):
+        named = language.name if language in BUILT_IN.values() else None
+    else:
+        named = os.fspath(language)
+    encoding = options.encoding
+    if not isinstance(encoding, str | None):
+        encoding = ";".join(",".join(map(str, row)) for row in read_encoding(encoding))
+    found: dict[str, Any] = {"language": named, "readout": specification.readout_name}
+    found |= {name: getattr(options, name) for name in ("activation", "head_activation", "tokens", "start", "end")}
+    found |= {"softmax": options.softmax, "cutoff": options.cutoff and str(options.cutoff), "encoding": encoding}
+    found |= {"ignore": list(options.ignore) or None, "roles": dict(options.roles) or None}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _command(words: list[str], options: Mapping[str, Any]) -> str:
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            words = [*words, flag if value else f"--no-{name}"]
+        elif isinstance(value, dict):
+            words = [*words, *(part for layer, role in value.items() for part in ("--role", f"{layer}={role}"))]
+        else:
+            words = [
+                *words,
+                *(part for each in (value if isinstance(value, list) else [value]) for part in (flag, each)),
+            ]
+    return shlex.join(["sinc", *map(str, words)])
+
+
+def _listed(value: Any, separators: str) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    return separators[0].join(_listed(each, separators[1:]) for each in value)
+
+
+def _plain(seconds: float) -> float:
+    return int(seconds) if seconds == int(seconds) and seconds < 1e9 else seconds

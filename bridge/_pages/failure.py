@@ -1,0 +1,152 @@
+"""A counterexample's part of a page: its charts, and a table of its last steps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from bridge._pages.charts import Chart, Line, Number, chart
+from bridge._pages.numbers import brief, whole
+from bridge._pages.trace import LAST_STEPS, Step, Trace, trace
+from bridge._reports.findings import Findings
+from bridge._reports.mistake import signal_names
+from formal.arithmetic import Arithmetic
+from formal.deadline import Deadline
+from formal.rationals import approximately
+from formal.specification import Specification
+from formal.verdicts import Refuted, Said
+
+_ROWS, _MOST_COLUMNS, _LONGEST_NUMBERED = 8, 3, 10**9
+_LONGEST_BY_TOKEN = 30
+
+
+class Row(NamedTuple):
+    """`standing` is "right" or "wrong" where that is proved, and "drawn" where the answer is read off the curves."""
+
+    step: str
+    token: str
+    counts: str
+    expected: str
+    said: str
+    standing: str
+    values: list[str]
+
+
+class Failure(NamedTuple):
+    """Each pair of charts is the whole string, unless it is short, and its last tokens."""
+
+    charts: list[tuple[Chart | None, Chart | None]]
+    columns: list[str]
+    rows: list[Row]
+    is_sampled: bool
+    followed_to: int | None
+
+
+class _Panel(NamedTuple):
+    title: str
+    labels: Sequence[str]
+    values: Callable[[Step], Sequence[Number | None] | None]
+    level: Number | None = None
+
+
+def failure(findings: Findings, verdict: Refuted, arithmetic: Arithmetic, deadline: Deadline) -> Failure:
+    specification, length = findings.specification, verdict.word.length
+    along = trace(findings.model.network, specification, arithmetic, verdict.word, deadline)
+    before = length - LAST_STEPS if length > _LONGEST_BY_TOKEN else 0
+    last = [step for step in along.steps if step.number > before]
+    tokens = specification.alphabet.names()
+    names: dict[Number, str] = {step.number: tokens[step.letter] for step in last}
+    near = before + Fraction(1, 2), length + Fraction(1, 2)
+    charts = [
+        (
+            _chart(panel, along.steps, (0, length), None, length) if before else None,
+            _chart(panel, last, near, names, length) if last else None,
+        )
+        for panel in _panels(findings, along)
+    ]
+    said = findings.mistake.said if findings.mistake and verdict is findings.verdict else None
+    columns = _score_names(specification) + (along.units if along.size <= _MOST_COLUMNS else [])
+    reached = max((step.number for step in along.steps if step.reading), default=0)
+    rows = [_row(step, specification, verdict, said, len(columns)) for step in last[-_ROWS:]]
+    return Failure(charts, columns, rows, len(along.steps) < length, reached if reached < length else None)
+
+
+def _panels(findings: Findings, along: Trace) -> Iterator[_Panel]:
+    specification, cell = findings.specification, findings.cell
+    if counters := specification.language.machine.counters:
+        labels = [f"counter {index + 1}" for index in range(counters)]
+        yield _Panel("True count", labels, lambda step: step.configuration.counters if step.configuration else None)
+    some = f": the {len(along.units)} of {along.size:,} values most like the count" * (len(along.units) < along.size)
+    yield _Panel(f"State{some}", along.units, lambda step: step.reading.state if step.reading else None)
+    if cell and cell.a > 0:
+        yield _Panel("Drift: h / a \N{MINUS SIGN} count", ["drift"], lambda step: _drift(step, cell.a), 0)
+    scores = _score_names(specification)
+    yield _Panel(_output_title(specification), scores, lambda step: step.reading.scores if step.reading else None, 0)
+
+
+def _drift(step: Step, a: Fraction) -> list[Fraction] | None:
+    if step.reading is None or step.configuration is None or (h := step.reading.state[0]) is None:
+        return None
+    return [h / a - step.configuration.counters[0]]
+
+
+def _score_names(specification: Specification) -> list[str]:
+    plain = {"zero": ["readout"], "accept": ["output"], "open": ["first output", "second output"]}
+    return plain.get(specification.readout) or [f"output {name}" for name in signal_names(specification)]
+
+
+def _output_title(specification: Specification) -> str:
+    if specification.readout == "zero":
+        return f"Readout: {approximately(specification.threshold)} \N{MINUS SIGN} max |h|, which accepts from 0 up"
+    if specification.readout == "classes":
+        return "Output: each class's lead over the others, which wins from 0 up"
+    if specification.cutoff is not None:
+        return "Output: log(probability / cutoff), which is on above 0"
+    return "Output: the logit, which is on from 0 up"
+
+
+def _chart(
+    panel: _Panel, steps: Sequence[Step], span: tuple[Number, Number], names: dict[Number, str] | None, end: int
+) -> Chart:
+    rows = [(step.number, panel.values(step)) for step in steps]
+    lines = [
+        Line(label, [(number, values[index] if values else None) for number, values in rows])
+        for index, label in enumerate(panel.labels)
+    ]
+    return chart(panel.title, lines, span, names, panel.level, end)
+
+
+def _row(step: Step, specification: Specification, verdict: Refuted, said: Said | None, columns: int) -> Row:
+    expected, left = specification.expected(step.configuration), verdict.word.length - step.number
+    scores, state = (step.reading.scores, step.reading.state) if step.reading else ((), ())
+    drawn = tuple(None if score is None else score >= 0 for score in scores)
+    if not left:
+        standing, said = "wrong", said or drawn
+    elif expected is not None and step.number <= verdict.correct_up_to:
+        standing, said = "right", expected
+    else:
+        standing, said = "drawn", drawn
+    values = [*scores, *state][:columns]
+    return Row(
+        f"{step.number:,}" if step.number < _LONGEST_NUMBERED else f"last \N{MINUS SIGN} {left}" if left else "last",
+        specification.alphabet.names()[step.letter],
+        ", ".join(map(whole, step.configuration.counters)) if step.configuration else "dead",
+        "any" if expected is None else _answer(specification, expected),
+        # At a tie the curves can contradict the verdict, which then stands alone.
+        "otherwise" if not left and said == expected else _answer(specification, said),
+        standing,
+        [*map(brief, values), *[""] * (columns - len(values))],
+    )
+
+
+def _answer(specification: Specification, said: Said) -> str:
+    readout = specification.readout
+    if readout == "next" and said:
+        pairs = zip(specification.predicted, said, strict=True)
+        return " ".join(token + "?" * (on is None) for token, on in pairs if on is not False) or "nothing"
+    if readout == "classes" and True in said:
+        return specification.classes[said.index(True)]
+    if readout == "open" and said[:1] == (False,):
+        return "first output off"
+    if not said or said[-1] is None or readout == "classes":
+        return "unsettled"
+    return ("closed", "open")[said[-1]] if readout == "open" else ("reject", "accept")[said[-1]]

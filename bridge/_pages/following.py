@@ -1,0 +1,163 @@
+"""A network's state and outputs along a string, for drawing. A long string is followed block by block."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from math import isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb, ctx, fmpq
+
+from formal.arithmetic import REAL, Arithmetic, FloatFormat
+from formal.cell.floats.cell import RoundedCell, linear
+from formal.cell.floats.evaluation import state_after
+from formal.cell.problem import Problem, is_one_cell_problem
+from formal.cell.reals.balls import rational
+from formal.cell.reals.cell import Cell
+from formal.cell.reals.evaluation import enclosed_state
+from formal.deadline import Deadline, OutOfTime
+from formal.invariants.circuit import ONE, Circuit, circuit_of
+from formal.invariants.orbits import PRECISION, Point, Runner, Undecided
+from formal.network import Network, exact
+from formal.networks.kernel.cells import Cells, compares_outputs, state_size
+from formal.networks.kernel.rounding import LARGEST, Overflow
+from formal.networks.search.stepper import Plain, margins
+from formal.specification import Specification
+from formal.words import Word
+
+_LONGEST_WALK = 10_000
+_PATIENCE = 200
+_LARGEST_EXPONENT = 20_000
+
+Value = Fraction | None
+"""None is an overflow."""
+
+
+class Reading(NamedTuple):
+    """`state` has exact values or floats, in the order of `unit_names`. A signal is on where its score is >= 0."""
+
+    state: Sequence[Any]
+    scores: Sequence[Value]
+
+
+def unit_names(network: Network) -> list[str]:
+    if state_size(network) == 1:
+        return ["h"]
+    return [
+        f"{f'l{depth}.' if network.layers[1:] else ''}{part}[{unit}]"
+        for depth, layer in enumerate(network.layers)
+        for part in ("ch" if layer.kind == "lstm" else "h")
+        for unit in range(layer.units)
+    ]
+
+
+def value_of(number: Any) -> Value:
+    """From a float, a rational or a ball."""
+    if number is None or isinstance(number, Fraction):
+        return number
+    if isinstance(number, fmpq):
+        return Fraction(int(number.p), int(number.q))
+    if not isinstance(number, arb):
+        return Fraction(float(number)) if isfinite(number) else None
+    if not number.is_finite():
+        return None
+    mantissa, exponent = map(int, number.mid().man_exp())
+    if exponent > _LARGEST_EXPONENT:
+        return None
+    return Fraction(0) if 0 in number or exponent < -_LARGEST_EXPONENT else mantissa * Fraction(2) ** exponent
+
+
+def readings(
+    network: Network, specification: Specification, arithmetic: Arithmetic, pieces: Sequence[Word], deadline: Deadline
+) -> list[Reading]:
+    """One after each piece, for as far as the network can be followed in the time."""
+    found: list[Reading] = []
+    with suppress(OutOfTime, Overflow, Undecided), np.errstate(all="ignore"), ctx.workprec(PRECISION):
+        for reading in _follower(network, specification, arithmetic, pieces, deadline):
+            found.append(reading)
+    return found
+
+
+def _follower(
+    network: Network, specification: Specification, arithmetic: Arithmetic, pieces: Sequence[Word], deadline: Deadline
+) -> Iterator[Reading]:
+    if is_one_cell_problem(network, specification):
+        cell = Problem.of(network, specification, arithmetic).cell
+        states = _real(cell, pieces, deadline) if isinstance(cell, Cell) else _rounded(cell, pieces, deadline)
+        return (Reading([h], _cell_scores(network, specification, arithmetic, h)) for h in states)
+    is_long = sum(piece.length for piece in pieces) > _LONGEST_WALK
+    if is_long and arithmetic is REAL and (circuit := circuit_of(network, specification)):
+        return _skipping(circuit, state_size(network), specification, pieces, deadline)
+    return _walking(Cells(network, specification, Plain(arithmetic)), specification, pieces, deadline)
+
+
+def _real(cell: Cell, pieces: Sequence[Word], deadline: Deadline) -> Iterator[Value]:
+    """With enough bits to show a drift of less than 1 beside the greatest count."""
+    length = sum(piece.length for piece in pieces)
+    bits = 128 + 2 * length.bit_length() + 2 * rational(cell.U).height_bits()
+    for piece in pieces:
+        with ctx.workprec(bits):
+            state = enclosed_state(cell, piece, deadline)
+            h = value_of(state if isinstance(state, fmpq) and state.height_bits() < 4 * bits else arb(state))
+        yield h
+        if h is None:
+            return
+        cell = replace(cell, h0=h)
+
+
+def _rounded(cell: RoundedCell, pieces: Sequence[Word], deadline: Deadline) -> Iterator[Value]:
+    for piece in pieces:
+        cell = replace(cell, h0=cell.format.accumulator(state_after(cell, piece, deadline)))
+        yield value_of(cell.h0)
+
+
+def _cell_scores(network: Network, specification: Specification, arithmetic: Arithmetic, h: Value) -> list[Value]:
+    if specification.readout == "zero" or network.head is None:
+        outputs = [(Fraction(-1), specification.threshold)]
+    else:
+        outputs = list(zip(exact(network.head.weight), exact(network.head.bias), strict=True))
+    if h is None:
+        return [None] * len(outputs)
+    if isinstance(arithmetic, FloatFormat):
+        near = arithmetic.nearest
+        return [value_of(linear(arithmetic, [near(weight)], [near(h)], near(bias))) for weight, bias in outputs]
+    return [weight * h + bias for weight, bias in outputs]
+
+
+def _walking(
+    cells: Cells[Any], specification: Specification, pieces: Sequence[Word], deadline: Deadline
+) -> Iterator[Reading]:
+    letters = {letter: np.array([index]) for index, letter in enumerate(specification.inputs)}
+    state = cells.start()
+    for piece in pieces:
+        for letter in piece:
+            deadline.check()
+            state = cells.step(state, letters[letter])
+        if not (abs(state) < LARGEST).all():
+            raise Overflow
+        yield Reading(state[:, 0], _scores(specification, cells.read(state, 1)))
+
+
+def _skipping(
+    circuit: Circuit, size: int, specification: Specification, pieces: Sequence[Word], deadline: Deadline
+) -> Iterator[Reading]:
+    runner, point = Runner(circuit, [], deadline), Point([circuit.start])
+    for piece in pieces:
+        for pattern, times in piece.blocks:
+            *_, (_, point) = runner.run(point, pattern, times, _PATIENCE)
+        state, outputs = (
+            [value_of(point.at({unit + 1: ONE})) for unit in range(size)],
+            [*map(point.at, circuit.outputs)],
+        )
+        if compares_outputs(specification):  # Before rounding, since large logits can be close.
+            differences = [[float(arb(other - one))] for one in outputs for other in outputs]
+            yield Reading(state, _scores(specification, np.array(differences)))
+        else:
+            yield Reading(state, [*map(value_of, outputs)])
+
+
+def _scores(specification: Specification, values: Any) -> list[Value]:
+    """`margins` tips a tie by a hair, which is no part of the picture."""
+    return [value_of(score) for score in (margins(specification, values, np.array([[True]]))[:, 0] + 1e-200) - 1e-200]

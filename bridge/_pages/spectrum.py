@@ -1,0 +1,98 @@
+"""The spectrum's part of a page: what `sinc spectrum` finds by default."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from math import isnan, pi
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bridge._model import Model
+from bridge._pages.charts import Chart, Line, Number, chart
+from bridge._spectrum import COUNT, LENGTH, strings
+from bridge._spectrum.as_json import as_json
+from bridge._spectrum.as_text import filter_sentence, gaps
+from bridge._spectrum.measuring import Measurement, measure
+from bridge._spectrum.placing import Place
+from formal.errors import InputError
+from neural.spectra import MEASURES
+
+_MOST_WEIGHTS = 1_500_000
+"""A spectrum takes 8,000 steps of the network, which must not hold up a verdict."""
+
+_BINS = 25
+_SPAN = Fraction(0), Fraction(pi)
+_NAMES: dict[Number, str] = {0: "0", Fraction(pi / 2): "π/2", Fraction(pi): "π"}
+
+
+class SpectrumPart(NamedTuple):
+    lead: str
+    charts: list[Chart]
+    rows: list[tuple[str, list[str]]]
+    notes: list[str]
+
+
+def spectrum(model: Model) -> SpectrumPart:
+    if sum(each.from_input.weight.size + each.from_state.weight.size for each in model.network.layers) > _MOST_WEIGHTS:
+        return SpectrumPart("The network is too large to measure for a page: run sinc spectrum.", [], [], [])
+    try:
+        found = measure(model, strings.drawn(model.specification(), COUNT, LENGTH, 0), 0, given=False)
+    except InputError as error:
+        return SpectrumPart(f"There is no spectrum here. sinc spectrum says: {error}.", [], [], [])
+    lead = (
+        f"How fast the output changes, on {COUNT} random strings of length {LENGTH}. The signal is {found.signal}, "
+        "and frequencies are in radians a step. No verdict rests on this."
+    )
+    return SpectrumPart(lead, list(_charts(found)), list(_rows(found)), list(_notes(found)))
+
+
+def _line(label: str, xs: ArrayLike, ys: ArrayLike, style: str) -> Line:
+    return Line(label, [(Fraction(x), Fraction(y)) for x, y in np.column_stack([xs, ys]).tolist()], style)
+
+
+def _charts(found: Measurement) -> Iterator[Chart]:
+    traces = ((found.labels, "the right labels", "truth"), (found.output, "the model", "colour0"))
+    lines = [
+        _line(label, each.spectrum.frequencies, each.shares, style)
+        for each, label, style in traces
+        if each and each.shares is not None
+    ]
+    if lines:
+        yield chart("Mean share of the power", lines, _SPAN, _NAMES, 0)
+    if isinstance(place := found.place, Place):
+        lines = []
+        for population, style in zip(place.populations, ("colour1", "colour2"), strict=False):
+            counts, edges = np.histogram(np.clip(population.values["dominant_frequency"], 0, pi), _BINS, (0, pi))
+            label = "trained" if population.trained else "untrained"
+            lines.append(_line(label, edges.repeat(2), np.pad(counts.repeat(2), 1), style))
+        own = place.own["dominant_frequency"]
+        title = f"Reference {place.architecture} models by dominant frequency"
+        yield chart(title, lines, _SPAN, _NAMES, 0, None if isnan(own) else Fraction(own))
+
+
+def _rows(found: Measurement) -> Iterator[tuple[str, list[str]]]:
+    facts = as_json(found)
+    rows = [("The model", facts), ("The right labels", facts["labels"])]
+    if place := facts["reference"]:
+        rows.append(("The model, on uniform strings", place["model"]))
+        for each in place["populations"]:
+            name = f"Reference, {'trained' if each['trained'] else 'untrained'} ({each['runs']:,} runs)"
+            rows.append((name, {measure: each[measure] and each[measure]["median"] for measure in MEASURES}))
+    for name, values in rows:
+        if values:
+            yield name, ["none" if values[each] is None else f"{values[each]:.3f}" for each in MEASURES]
+
+
+def _notes(found: Measurement) -> Iterator[str]:
+    yield from gaps(as_json(found), COUNT)
+    if isinstance(place := found.place, Place):
+        yield (
+            f"The reference is the frequency study's {place.architecture} models, which learn a few random labels and "
+            f"not counting. They and this model (the upright line) are measured on {place.strings} uniform random "
+            f"strings of length {place.length}."
+        )
+    else:
+        yield f"The frequency study's reference has nothing like this model: {place.reason}."
+    if found.filter:
+        yield filter_sentence(found.filter)

@@ -1,0 +1,80 @@
+"""A study's page, made from its folder: the summary with its figures, its models, and the command."""
+
+import csv
+import json
+from base64 import b64encode
+from decimal import Decimal, InvalidOperation
+from itertools import islice
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from bridge._pages.commands import rerunning
+from bridge._pages.rendering import rendered
+from bridge._pages.tables import Entry, Table, table
+
+_MOST_ROWS = 5_000
+
+_LISTINGS = {
+    "counting": ("Every model's verdict", "verdicts.csv", None),
+    "frequency": (
+        "Medians for each data set",
+        "medians.csv",
+        "cell layers width trained dataset changes test_loss dominant_frequency centroid entropy",
+    ),
+    "joint": (
+        "Every model",
+        "models.csv",
+        "population seed converged verdict failure_at_least failure_at_most validation_loss dominant_frequency",
+    ),
+}
+
+
+def study_page(folder: Path) -> str:
+    manifest = json.loads((folder / "study.json").read_bytes())
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens = markdown.parse((folder / "summary.md").read_text(encoding="utf-8"))
+    markdown.add_render_rule("image", lambda _, parts, at, *__: _figure(folder, parts[at]))
+    markdown.add_render_rule("table_open", lambda *_: '<div class="scroll" tabindex="0"><table>')
+    markdown.add_render_rule("table_close", lambda *_: "</table></div>")
+    for opening, inline, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if inline.children and inline.children[0].type == "image":  # A figure may not stand in a paragraph.
+            opening.hidden = closing.hidden = True
+    heading, name, columns = _LISTINGS[manifest["study"]]
+    page = rendered(
+        "study.html",
+        title=tokens[1].content,
+        summary=Markup(markdown.renderer.render(tokens, markdown.options, {})),
+        heading=heading,
+        file=name,
+        table=_listing(folder / name, columns),
+        most_rows=_MOST_ROWS,
+        command=rerunning(manifest["study"], manifest["settings"], folder),
+        versions=manifest.get("versions", {}),
+    )
+    return str(page)
+
+
+def _figure(folder: Path, image: Token) -> Markup:
+    picture = b64encode((folder / str(image.attrs["src"])).read_bytes()).decode()
+    return rendered("figure.html", picture=Markup(picture), caption=image.content)
+
+
+def _listing(path: Path, columns: str | None) -> Table:
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.DictReader(file)
+        names = columns.split() if columns else list(reader.fieldnames or ())
+        rows = [[_entry(row[name]) for name in names] for row in islice(reader, _MOST_ROWS)]
+    return table([name.replace("_", " ") for name in names], rows)
+
+
+def _entry(text: str) -> Entry:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return Entry(text, text or None, f"badge {text}" if text in ("proved", "refuted", "unknown") else "")
+    if not number.is_finite():
+        return Entry(text, None)
+    return Entry(f"{int(number):,}" if number == int(number) else f"{number:.4g}", number)
