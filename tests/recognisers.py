@@ -1,4 +1,4 @@
-"""Hand-built ReLU recognisers, written as equations, and ways to disguise and to spoil them.
+"""Constructed ReLU recognisers, written as equations, and ways to disguise and to spoil them.
 
 A layer maps each unit to what goes into its ReLU. It reads the layer below now, and itself one token ago.
 The first layer reads the one-hot tokens: L and R are ( and ), M and N are [ and ], S starts and E ends.

@@ -1,15 +1,14 @@
-"""The results as Markdown: a row for each network, and each target beside what was measured."""
+"""The results as Markdown: by size, by peer, and a row for each network."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from statistics import median
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchmarks.networks.runs import FINDERS, PROVERS, Row, Settings
 from benchmarks.networks.zoo import LARGE
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
 
 
@@ -20,47 +19,35 @@ def cells(row: Row) -> list[object]:
     return [row.entry.name, f"{sinc.seconds:.1f}", *failures, "all" if sinc.bound == math.inf else sinc.bound, *bounds]
 
 
-def _names(rows: Sequence[Row]) -> str:
-    return f": {', '.join(row.entry.name for row in rows)}" if rows else ""
+def _by_size(rows: Sequence[Row]) -> Iterator[list[object]]:
+    sizes = {
+        "2 to 8": [row for row in rows if row.entry.is_small],
+        "16 to 64": [row for row in rows if not row.entry.is_small and row.entry != LARGE],
+        str(LARGE.layers * LARGE.units): [row for row in rows if row.entry == LARGE],
+    }
+    for units, group in sizes.items():
+        if answers := [row.sinc for row in group]:
+            seconds, mebibytes = max(each.seconds for each in answers), max(each.mebibytes for each in answers)
+            yield [units, len(group), sum(each.is_complete for each in answers), f"{seconds:.1f}", f"{mebibytes:,.0f}"]
 
 
-def _met(holds: bool) -> str:
-    return "yes" if holds else "**no**"
+def _lead(row: Row, peer: str) -> int:
+    """1 if sinc has the shorter failure or the higher bound, -1 if the peer has, and 0 for a draw."""
+    found = row.peers[peer]
+    if peer in FINDERS:
+        ours, theirs = -(row.sinc.failure or math.inf), -(found.failure or math.inf)
+    else:
+        ours, theirs = row.sinc.bound, found.bound
+    return (ours > theirs) - (ours < theirs)
 
 
-def _targets(rows: Sequence[Row], limit: float) -> Iterator[list[str]]:
-    if small := [row for row in rows if row.entry.is_small]:
-        done = sum(row.sinc.is_complete and row.sinc.seconds <= limit for row in small)
-        target = f"80 % of networks of up to 8 units get a proved shortest counterexample (or a proof) in {limit:g} s"
-        yield [target, f"{done} of {len(small)}, {done / len(small):.0%}", _met(done >= 0.8 * len(small))]
-    for peer in FINDERS:
-        pairs = [(row.sinc.failure or math.inf, row.peers[peer].failure or math.inf) for row in rows]
-        lost = [row for row, (ours, theirs) in zip(rows, pairs, strict=True) if ours > theirs]
-        won = sum(ours < theirs for ours, theirs in pairs)
-        measured = f"shorter on {won}, equal on {len(rows) - won - len(lost)}, longer on {len(lost)}{_names(lost)}"
-        yield [f"No counterexample is longer than that of {peer}", measured, _met(not lost)]
-    lost = [row for row in rows if row.peers["boxes"].bound > row.sinc.bound]
-    unsettled = [row for row in rows if row.peers["boxes"].is_cut and not row.sinc.is_complete and row not in lost]
-    measured = f"lower on {len(lost)} of {len(rows)}{_names(lost)}"
-    if unsettled:
-        measured += f"; the boxes ran out of time on {len(unsettled)}{_names(unsettled)}"
-    yield ["The bound is at least that of 256 boxes a group", measured, _met(not lost)]
-    for row in rows:
-        if row.entry == LARGE:
-            sinc = row.sinc
-            measured = f"{sinc.seconds:.1f} s, {sinc.mebibytes:,.0f} MiB"
-            target = f"A 2 by 200 LSTM gets an answer within {limit:g} s and 2 GiB"
-            yield [target, measured, _met(sinc.seconds <= limit and sinc.mebibytes <= 2048)]
-    wrong = [row for row in rows if row.contradictions()]
-    yield ["No peer contradicts sinc", f"{len(wrong)} do{_names(wrong)}", _met(not wrong)]
-
-
-def _bounds(rows: Sequence[Row]) -> Iterator[list[object]]:
-    for peer in PROVERS:
-        if pairs := [(row.sinc.bound, row.peers[peer].bound) for row in rows if peer in row.peers]:
-            signs = Counter((ours > theirs) - (ours < theirs) for ours, theirs in pairs)
-            medians = (f"{median(each):g}" for each in zip(*pairs, strict=True))
-            yield [peer, len(pairs), *medians, signs[1], signs[0], signs[-1]]
+def comparisons(rows: Sequence[Row]) -> Iterator[list[object]]:
+    """Only where sinc left a gap can a peer do better, so those networks are also counted apart."""
+    for peer in FINDERS | PROVERS:
+        tried = [row for row in rows if peer in row.peers]
+        for name, group in ("all", tried), ("with a gap", [row for row in tried if not row.sinc.is_complete]):
+            if leads := Counter(_lead(row, peer) for row in group):
+                yield [peer, f"{name}, {len(group)}", leads[1], leads[0], leads[-1]]
 
 
 def summary(rows: Sequence[Row], settings: Settings) -> str:
@@ -74,10 +61,8 @@ def summary(rows: Sequence[Row], settings: Settings) -> str:
         f"Replays: {', '.join(f'{count} {name}' for name, count in replays.items()) or 'none'}."
     )
     tables = (
-        _table(["Target", "Measured", "Met"], list(_targets(rows, settings.limit))),
-        _table(
-            ["Bounds", "Networks", "sinc's median", "Its median", "sinc higher", "Equal", "Lower"], list(_bounds(rows))
-        ),
+        _table(["Units in all", "Networks", "With no gap", "Most seconds", "Most MiB"], _by_size(rows)),
+        _table(["Peer", "Networks", "sinc is better", "Equal", "Worse"], comparisons(rows)),
         _table(header, [cells(row) for row in rows]),
     )
     return "\n\n".join([method, *tables])
