@@ -58,7 +58,8 @@ def beside_z3(limit: float) -> None:
             row += [f"{answer.seconds:.3g} s", f"{ratios[name][-1]:,.0f}"]
         print(f"| {' | '.join(row)} |", flush=True)
     for name, each in ratios.items():
-        print(f"\nGeometric mean where {name} finishes: {geometric_mean(each):,.0f}")
+        if each:
+            print(f"\nGeometric mean where {name} finishes: {geometric_mean(each):,.0f}")
 
 
 def against_length() -> None:

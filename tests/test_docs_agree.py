@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.cli import lines, sinc
 from tests.manual import DOCS, PAGES, ROOT, anchors, commands, flags_of, links, name_of
 
 PACKAGES = ("bridge", "formal", "neural", "proofs")
@@ -67,6 +68,22 @@ def documented_flags(heading):
 def test_the_reference_has_every_command_and_flag_and_no_others():
     real = {name: flags_of(command) for name, command in commands().items() if flags_of(command)}
     assert {heading: documented_flags(heading) for heading in SECTIONS if heading.startswith("sinc")} == real
+
+
+@pytest.mark.parametrize(
+    ("command", "heading"),
+    [
+        ("verify", "A verdict"),
+        ("counterexamples", "A counterexample"),
+        ("inspect", "sinc inspect"),
+        ("spectrum", "A spectrum"),
+        ("repair --out repaired.json", "A repair"),
+    ],
+)
+def test_the_reference_has_every_key_that_a_command_prints(command, heading, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = lines(sinc(*command.split(), "--cell", "a=1,b=-2,U=1", "--json"))[0]
+    assert set(printed) - set(re.findall(r"`(\w+)`", SECTIONS[heading])) <= {"schema"}
 
 
 def test_the_refusals_that_the_manual_quotes_are_in_the_code():
