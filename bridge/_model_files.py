@@ -1,6 +1,7 @@
-"""The safetensors files that sinc trains, which say all that `sinc verify` would ask for."""
+"""The model files that sinc writes, which say all that `sinc verify` would ask for."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +10,37 @@ import safetensors.numpy
 from formal.errors import InputError, abridged
 from formal.languages.catalogue import BUILT_IN
 from formal.languages.definition import text_of
-from formal.network import Kind
+from formal.network import ACTIVATIONS, Kind
 from formal.specification import Specification
-from neural.weights import Weights
 
 
-def check_suffix(path: Path) -> None:
-    if path.suffix.lower() != ".safetensors":
-        raise InputError(
-            f"--out {abridged(str(path))} must end in .safetensors: that is the format, and sinc goes by suffixes"
-        )
+def check_suffix(out: Path, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"--out {abridged(str(out))} must end in {' or '.join(suffixes)}: sinc goes by suffixes")
 
 
-def settings_of(specification: Specification, kind: Kind) -> dict[str, str]:
-    """A user's machine goes in whole, so the model needs no other file."""
-    language, end = specification.language.name, specification.alphabet.end
-    return {
-        "sinc_format": "1",
-        "language": language if language in BUILT_IN else text_of(Path(language)),
+def settings_of(
+    specification: Specification, kind: Kind, head_activation: str | None = None, machine: str | None = None
+) -> dict[str, str]:
+    """A user's machine goes in whole, so the model needs no other file. `machine` is its text, if it has no file."""
+    name, alphabet = specification.language.name, specification.alphabet
+    settings = {
+        "language": name if name in BUILT_IN else machine or text_of(Path(name)),
         "readout": specification.readout_name,
-        "tokens": specification.alphabet.tokens,
-        **({"end": end} if end else {}),
-        **({"activation": kind} if kind in ("relu", "tanh") else {}),
+        "activation": kind if kind in ACTIVATIONS else None,
+        "head_activation": head_activation,
+        "tokens": alphabet.tokens,
+        "start": alphabet.start,
+        "end": alphabet.end,
+        "softmax": "true" if specification.cutoff else None,
+        "cutoff": specification.cutoff,
     }
+    return {key: str(value) for key, value in settings.items() if value is not None}
 
 
-def model_file(state: Weights, settings: dict[str, str], record: dict[str, Any]) -> bytes:
+def model_file(state: Mapping[str, Any], settings: dict[str, str], record: dict[str, Any]) -> bytes:
     """`record` says how it was trained. safetensors orders metadata at random, so the header is sorted afterwards."""
-    file = safetensors.numpy.save(state, settings | {"training": json.dumps(record)})
+    file = safetensors.numpy.save(dict(state), {"sinc_format": "1", **settings, "training": json.dumps(record)})
     end = 8 + int.from_bytes(file[:8], "little")
     header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)

@@ -1,12 +1,11 @@
 """The check, made before any work, that a command's results can be written and will harm nothing."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
-from bridge._readers.files import read_file
-from bridge._readers.limits import MAX_FILE_BYTES
+from bridge._readers.files import data_files, read_file
 from formal.errors import InputError, abridged
 from neural.files import check_writable, is_same_file
 
@@ -46,21 +45,15 @@ def _exists(path: Path) -> bool:
     return False
 
 
+def _data_files(model: Path) -> list[Path]:
+    with suppress(InputError):  # Reading the model will say what is wrong with it.
+        return data_files(model)
+    return []
+
+
 def _is_a_model(path: Path) -> bool:
     """With the flag's own value forgotten, the first of two models stands in its place."""
     if path.suffix.lower() == ".json":
         with suppress(InputError, ValueError):
             return bool(read_file(path))
     return path.suffix.lower() in _MODEL_SUFFIXES
-
-
-def _data_files(model: Path) -> Iterator[Path]:
-    """Where an ONNX file keeps its weights. Whatever is wrong with the file, its reader will say."""
-    with suppress(Exception):
-        if model.suffix.lower() == ".onnx" and model.is_file() and model.stat().st_size <= MAX_FILE_BYTES:
-            import onnx
-
-            graph = onnx.load(model, format="protobuf", load_external_data=False).graph
-            tensors = [*graph.initializer, *(each.t for node in graph.node for each in node.attribute)]
-            names = {each.value for tensor in tensors for each in tensor.external_data if each.key == "location"}
-            yield from (model.parent / name for name in names)

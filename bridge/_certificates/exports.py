@@ -9,9 +9,12 @@ from bridge._cli.output import note
 from bridge._reports.findings import Findings
 from formal.cell.problem import is_one_cell_problem
 from formal.errors import InputError
+from formal.network import Network
 from formal.verdicts import Proved
-from neural.files import write_atomically
+from neural.files import write_or_rescue
 from proofs.certificate.parsing import parse
+
+_SECONDS_A_WEIGHT = 8e-6
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Exports:
             if path and models > 1:
                 raise InputError(f"{flag} takes one model, and {models} are named: verify each by itself")
 
+    def seconds(self, network: Network) -> float:
+        """About how long `write` takes, which a time limit must leave over."""
+        return _SECONDS_A_WEIGHT * network.weights if self.certificate else 0.0
+
     def write(self, findings: Findings) -> None:
         """SMT-LIB is written only for the proof of one cell."""
         problems = self.smtlib if isinstance(findings.verdict, Proved) else None
@@ -34,7 +41,5 @@ class Exports:
             return
         model = findings.model
         data = certify(model.network, findings.specification, findings.arithmetic, findings.verdict, model.options)
-        if self.certificate:
-            write_atomically(self.certificate, data)
-        if problems:
-            write_atomically(problems, smtlib(parse(data)))
+        files = {self.certificate: data} if self.certificate else {}
+        write_or_rescue(files | ({problems: smtlib(parse(data))} if problems else {}))

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from bridge._model import Model, Options, load
-from bridge._options import ACTIVATIONS
 from bridge._readers.files import read_file
 from bridge._readers.names import listed
 from formal.deadline import Deadline
 from formal.errors import InputError, abridged
 from formal.languages.language import CounterLanguage
-from formal.network import exact
+from formal.network import ACTIVATIONS, Tensor
 from formal.rationals import parse_rational
 from formal.specification import Specification
 from proofs.certificate.checker import Part, attempt
@@ -94,10 +93,15 @@ def difference(one: Any, other: Any, where: str) -> str | None:
     elif isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
         pairs = [(*pair, f"{where}[{index}]") for index, pair in enumerate(zip(one, other, strict=True))]
     elif isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        return None if one.shape == other.shape and exact(one) == exact(other) else where
+        return None if one.shape == other.shape and ratios(one) == ratios(other) else where
     else:
         return None if type(one) is type(other) and one == other else where
     return next(filter(None, (difference(*pair) for pair in pairs)), None)
+
+
+def ratios(tensor: Tensor) -> list[tuple[int, int]]:
+    """The entries in lowest terms. Making a `Fraction` of each takes several times as long."""
+    return [value.as_integer_ratio() for value in tensor.ravel().tolist()]
 
 
 def _ignored(model: Model) -> list[str]:

@@ -1,17 +1,17 @@
-"""A verdict as a certificate. docs/certificates.md describes the format."""
+"""A verdict as a certificate. docs/formats.md describes the format."""
 
 import json
 from typing import Any
 
 from bridge._certificates.evidence import evidence
-from bridge._certificates.matching import difference, is_same_claim
+from bridge._certificates.matching import difference, is_same_claim, ratios
 from bridge._model import Options
 from bridge._reports.findings import bound_of, name_of
 from formal.arithmetic import Arithmetic
 from formal.errors import InputError
 from formal.languages.catalogue import BUILT_IN
 from formal.languages.machine import CounterMachine
-from formal.network import Affine, Network, Tensor, exact
+from formal.network import Affine, Network, Tensor
 from formal.specification import Specification
 from formal.verdicts import Refuted, Verdict
 from proofs.certificate.parsing import FORMAT, MAX_VALUES, VERSION, parse
@@ -20,11 +20,7 @@ from proofs.certificate.specifications import GUARDS
 
 def check_size(network: Network) -> None:
     """Refuse before the search what could not be written after it."""
-    stages = [network.projection, network.head, *(stage.affine for stage in network.hidden)]
-    stages += [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
-    weights = sum(stage.weight.size + stage.bias.size for stage in stages if stage)
-    weights += 0 if network.embedding is None else network.embedding.size
-    if weights >= MAX_VALUES:
+    if (weights := network.weights) >= MAX_VALUES:
         raise InputError(
             f"the network has {weights:,} weights, and a certificate holds {MAX_VALUES:,}: leave out --certificate"
         )
@@ -120,7 +116,9 @@ def numbers(tensor: Tensor | None) -> Any:
     """Nested lists of exact strings."""
     if tensor is None:
         return None
-    return [numbers(row) for row in tensor] if tensor.ndim > 1 else [str(value) for value in exact(tensor)]
+    if tensor.ndim > 1:
+        return [numbers(row) for row in tensor]
+    return [str(top) if bottom == 1 else f"{top}/{bottom}" for top, bottom in ratios(tensor)]
 
 
 def _counterexample(verdict: Refuted, specification: Specification) -> dict[str, Any]:

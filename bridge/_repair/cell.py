@@ -7,27 +7,26 @@ import numpy as np
 
 from bridge._repair.outcome import Outcome, Version
 from bridge._repair.writing import Writer, is_same
-from bridge._verify import examine
+from bridge._verify import deadline_for, examine
 from bridge._watch import Watch
 from formal.arithmetic import FLOAT32, Arithmetic
 from formal.cell.floats.cell import fraction
 from formal.cell.repair import Freedom, repaired
-from formal.deadline import Deadline
 from formal.network import Network, exact
 from neural.tuning.parameters import parameters_of, with_parameters
 
 
 def mend(writer: Writer, arithmetic: Arithmetic, seconds: float, watch: Watch) -> Outcome:
     source, free = writer.source, writer.naming.free
-    network, specification = source.network, source.specification()
+    network, specification, deadline = source.network, source.specification(), deadline_for(source, seconds)
     freedom = Freedom(*(name in free for name in ("embedding", "input.bias", "ih0.bias", "head0.bias")))
     network, specification = repaired(network, specification, freedom)
     if writer.suffix != ".json":  # Only that form holds a threshold, and numbers that are not floats.
         network, specification = _in_floats(network, free), replace(specification, threshold=Fraction(0))
         network, specification = repaired(network, specification, freedom)
     written = writer.written(network, specification)
-    before = examine(source, arithmetic, Deadline.after(seconds / 2), watch=watch)
-    after = examine(written.model, arithmetic, Deadline.after(0 if watch.interrupted else seconds / 2), watch=watch)
+    before = examine(source, arithmetic, deadline.share(1 / 2), watch=watch)
+    after = examine(written.model, arithmetic, deadline.within(0 if watch.interrupted else seconds / 2), watch=watch)
     is_unchanged = is_same(network, source.network) and specification == source.specification()
     reason = "it counts exactly already" if is_unchanged else None
     return Outcome("nearest cell", before, Version(written, after), seconds / 2, (), 0, reason, watch.interrupted)

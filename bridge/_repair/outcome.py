@@ -24,6 +24,7 @@ class Outcome:
     """`method` is `nearest cell` or `fine-tuning`. `kept` is the round that was written, or 0 if none was.
 
     `limit` is the seconds that each verification had. `reason` says why the weights are as they were, if they are.
+    `trouble` is the error that ended the rounds after one had been kept.
     """
 
     method: str
@@ -34,6 +35,7 @@ class Outcome:
     kept: int = 0
     reason: str | None = None
     interrupted: bool = False
+    trouble: str | None = None
 
 
 def span(verdict: Verdict) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """A repair as JSON, and as text for people."""
 
+import shlex
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -11,6 +12,7 @@ from bridge._repair.outcome import Outcome, is_certainly_better
 from bridge._reports.as_json import SCHEMA
 from bridge._reports.as_json import as_json as findings_as_json
 from bridge._reports.findings import Findings, bound_of, name_of
+from formal.arithmetic import REAL
 from formal.cell.problem import exact_cell
 from formal.cell.repair import EXACT_COUNT
 from formal.network import exact
@@ -37,7 +39,7 @@ def as_json(outcome: Outcome, naming: Naming) -> dict[str, Any]:
         "certainly_better": is_certainly_better(after.verdict, outcome.before.verdict),
         "cell": {name: {"before": str(old), "after": str(new)} for name, old, new in _numbers(outcome)} or None,
         "largest_change": {key: approximately(size, 4) for key, size in _changes(outcome, naming).items()},
-        "verify_command": outcome.after.written.command,
+        "verify_command": _command(outcome),
     }
 
 
@@ -51,7 +53,7 @@ def as_text(outcome: Outcome, naming: Naming) -> str:
         [f"  {name:<14}{old:>16}{new:>16}" for name, old, new in [("", "before", "after")] * bool(numbers) + numbers],
         [f"  {key} moved by up to {approximately(size, 3)}" for key, size in _changes(outcome, naming).items()],
         [f"{label:<9}{summary(verdict)}" for label, verdict in verdicts],
-        [*_remarks(outcome), f"To verify it again: {outcome.after.written.command}"],
+        [*_remarks(outcome), f"To verify it again: {_command(outcome)}"],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -61,6 +63,13 @@ def summary(verdict: Verdict) -> str:
         return "proved: right at every length"
     failure = f"wrong at {verdict.word.length:,}" if isinstance(verdict, Refuted) else "no failure found"
     return f"{name_of(verdict)}: right up to length {verdict.correct_up_to:,}, {failure}"
+
+
+def _command(outcome: Outcome) -> str:
+    written, findings = outcome.after
+    arithmetic = [] if findings.arithmetic == REAL else ["--arithmetic", findings.arithmetic.name]
+    name = written.model.name
+    return shlex.join(["sinc", "verify", f"./{name}" if name.startswith("-") else name, *written.flags, *arithmetic])
 
 
 def _round(verdict: Verdict) -> dict[str, Any]:
@@ -86,6 +95,8 @@ def _remarks(outcome: Outcome) -> Iterator[str]:
         yield "Ctrl-C ended the work, and this is the best so far."
     if outcome.method == "nearest cell":
         yield f"It is proved over the reals, and makes no rounding error in float32 up to a count of {EXACT_COUNT:,}."
+        if (format := after.model.network.stored_as) and format.is_half:
+            yield f"Run it in float32: {format.name}, its weights' format, cannot count past {2**format.precision:,}."
     elif outcome.kept and is_certainly_better(after.verdict, before.verdict):
         yield "It is proved right at a length where the original fails, so it is better under any time limit."
     elif outcome.kept:

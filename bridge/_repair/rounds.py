@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from bridge._repair.outcome import Outcome, Version, is_better, promise
-from bridge._repair.writing import Writer, Written
+from bridge._repair.writing import Writer
+from bridge._replay import Replayer
 from bridge._reports.findings import Findings
-from bridge._verify import examine
+from bridge._verify import deadline_for, examine
 from bridge._watch import Watch
-from formal.arithmetic import Arithmetic
-from formal.deadline import Deadline
+from formal.arithmetic import REAL, Arithmetic
+from formal.deadline import Deadline, Stopwatch
+from formal.errors import InputError
 from formal.network import Network
 from formal.verdicts import Proved, Refuted, Verdict
 
@@ -30,19 +33,25 @@ class Rounds:
     watch: Watch
     tell: Callable[[int, Verdict], None]
     _verdicts: list[Verdict] = field(default_factory=list)
+    _best: Outcome = field(init=False)
+    _judging: float = field(init=False)
+    """The seconds that it takes to write a round, read it back and verify it."""
 
     def run(self) -> Outcome:
-        source, deadline = self.writer.source, Deadline.after(self.seconds)
+        source = self.writer.source
+        deadline, stopwatch = deadline_for(source, self.seconds), Stopwatch()
         unchanged = self.writer.written(source.network, source.specification())
-        before = examine(source, self.arithmetic, Deadline.after(self._limit), self.device, self.watch)
+        self._judging = stopwatch.seconds + self._limit
+        # Loaded first, PyTorch takes nothing from the original's verification, to which each round's is compared.
+        has_time = Replayer(unchanged.model, REAL).loading_seconds < deadline.remaining / 2
+        if has_time:
+            import_module("neural.tuning.tuner")
+        before = examine(source, self.arithmetic, deadline.within(self._limit), self.device, self.watch)
         # The file was read back as the same network, so a second verdict could differ only by the clock.
         same = Version(unchanged, replace(before, model=unchanged.model))
         self._best = Outcome("fine-tuning", before, same, self._limit, reason=_obstacle(before))
-        try:
-            if isinstance(before.verdict, Refuted) and not (self._best.reason or self.watch.interrupted):
-                self._tune(before.verdict, deadline)
-        except KeyboardInterrupt:
-            self.watch.interrupted = True
+        if has_time and isinstance(before.verdict, Refuted) and not (self._best.reason or self.watch.interrupted):
+            self._tune_until_stopped(before.verdict, deadline)
         best = replace(self._best, rounds=tuple(self._verdicts), interrupted=self.watch.interrupted)
         if best.interrupted and not best.kept:
             return replace(best, reason="Ctrl-C came before any round had done better")
@@ -51,6 +60,17 @@ class Rounds:
     @property
     def _limit(self) -> float:
         return _VERIFYING * self.seconds
+
+    def _tune_until_stopped(self, verdict: Refuted, deadline: Deadline) -> None:
+        """Neither Ctrl-C nor a round that cannot be written takes the earlier rounds with it."""
+        try:
+            self._tune(verdict, deadline)
+        except KeyboardInterrupt:
+            self.watch.interrupted = True
+        except InputError as error:
+            if not self._best.kept:
+                raise
+            self._best = replace(self._best, trouble=str(error))
 
     def _tune(self, verdict: Refuted, deadline: Deadline) -> None:
         from neural.tuning.tuner import Tuner, one_thread_if_small
@@ -62,20 +82,20 @@ class Rounds:
             self._best = replace(self._best, reason=reason)
             return
         tuner.learn(verdict.word)
-        while (spare := deadline.remaining - self._limit) > 0 and not (tuner.is_done or self.watch.interrupted):
+        while (spare := deadline.remaining - self._judging) > 0 and not tuner.is_done:
             with one_thread_if_small(source.network):
                 network = tuner.improved(deadline.within(min(spare, _TUNING * self.seconds)))
             if network is None:
                 continue
-            latest = self._judged(network)
+            latest = self._judged(network, deadline)
             if isinstance(latest, Proved):
                 return
             if isinstance(latest, Refuted):
                 tuner.learn(latest.word)
 
-    def _judged(self, network: Network) -> Verdict:
-        written: Written = self.writer.written(network, self.writer.source.specification())
-        findings = examine(written.model, self.arithmetic, Deadline.after(self._limit), self.device)
+    def _judged(self, network: Network, deadline: Deadline) -> Verdict:
+        written = self.writer.written(network, self.writer.source.specification())
+        findings = examine(written.model, self.arithmetic, deadline.within(self._limit), self.device)
         self._verdicts.append(verdict := findings.verdict)
         best = self._best
         if is_better(verdict, best.before.verdict) and promise(verdict) > promise(best.after.findings.verdict):

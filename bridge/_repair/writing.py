@@ -2,9 +2,8 @@
 
 import io
 import json
-import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -13,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge._certificates.matching import is_same_claim
 from bridge._model import Model, Options, load
-from bridge._model_files import model_file
+from bridge._model_files import model_file, settings_of
 from bridge._readers.values import as_numpy
 from bridge._repair.naming import Naming
 from formal.arithmetic import FLOAT32
 from formal.errors import InputError, abridged
 from formal.languages.catalogue import BUILT_IN
-from formal.languages.definition import text_of
 from formal.languages.language import CounterLanguage
-from formal.network import Network, Tensor, exact
+from formal.network import ACTIVATIONS, Network, Tensor, exact
 from formal.networks.kernel.rounding import LARGEST
 from formal.specification import Specification
 from neural.tuning.parameters import parameters_of
@@ -37,10 +36,6 @@ class Written(NamedTuple):
     data: bytes
     model: Model
     flags: list[str]
-
-    @property
-    def command(self) -> str:
-        return shlex.join(["sinc", "verify", self.model.name, *self.flags])
 
 
 @dataclass(frozen=True)
@@ -61,13 +56,12 @@ class Writer:
         given["encoding"] = self.source.options.encoding
         if self.suffix in _PICKLES:
             given |= {**settings, "language": self.source.options.language, "softmax": "softmax" in settings or None}
-        with TemporaryDirectory() as folder:
-            (path := Path(folder, f"model{self.suffix}")).write_bytes(data)
+        with _on_disk(data, self.suffix) as path:
             # A format that sorts its keys can lose the order that told the layers apart.
             for roles in ({}, self.naming.roles):
                 with suppress(InputError):
                     model = replace(load(path, Options(**given, roles=roles)), name=str(self.out))
-                    if is_same(model.network, network) and _means_the_same(model.specification(), specification):
+                    if is_same(model.network, network) and is_same_claim(model.specification(), specification):
                         return Written(data, model, list(_flags(given, roles, specification)))
         raise InputError(
             f"{abridged(self.out.name)} would not read back as the same network: "
@@ -79,25 +73,14 @@ class Writer:
         )
 
     def _settings(self, specification: Specification) -> dict[str, str]:
-        """All that `sinc verify` would ask for. A user's machine goes in whole, so the model needs no other file."""
-        network, alphabet, name = self.source.network, specification.alphabet, specification.language.name
-        if name not in BUILT_IN:
-            is_stored = isinstance(self.source.options.language, CounterLanguage)
-            if is_stored and self.suffix in _PICKLES:
+        source, machine = self.source, None
+        if isinstance(source.options.language, CounterLanguage) and specification.language.name not in BUILT_IN:
+            if self.suffix in _PICKLES:
                 raise InputError("the model holds its own machine, which a .pt file would lose: write a .safetensors")
-            name = self.source.stored.settings["language"] if is_stored else text_of(Path(name))
-        settings = {
-            "language": name,
-            "readout": specification.readout_name,
-            "activation": next((layer.kind for layer in network.layers if layer.kind in ("relu", "tanh")), None),
-            "head_activation": network.hidden[0].activation if network.hidden else None,
-            "tokens": alphabet.tokens,
-            "start": alphabet.start,
-            "end": alphabet.end,
-            "softmax": "true" if specification.cutoff else None,
-            "cutoff": specification.cutoff,
-        }
-        return {key: str(value) for key, value in settings.items() if value is not None}
+            machine = source.stored.settings["language"]
+        layers, hidden = source.network.layers, source.network.hidden
+        kind = next((layer.kind for layer in layers if layer.kind in ACTIVATIONS), layers[0].kind)
+        return settings_of(specification, kind, hidden[0].activation if hidden else None, machine)
 
     def _data(self, network: Network, specification: Specification, settings: dict[str, str]) -> bytes:
         tensors = self.naming.tensors(network)
@@ -111,7 +94,7 @@ class Writer:
         arrays |= {key: as_numpy(key, values).copy() for key, values in self.naming.ignored.items()}
         arrays = {key: values.astype(float) if values.dtype == object else values for key, values in arrays.items()}
         if self.suffix == ".safetensors":
-            return model_file(arrays, {"sinc_format": "1", **settings}, {"command": "repair"})
+            return model_file(arrays, settings, {"command": "repair"})
         return _pickled(arrays)
 
     def _json(self, tensors: dict[str, Tensor], threshold: Fraction, settings: dict[str, str]) -> bytes:
@@ -126,6 +109,17 @@ class Writer:
         if format := self.source.network.stored_as:
             document["dtype"] = format.name
         return (json.dumps({"version": 1, **settings, **document}, indent=1) + "\n").encode()
+
+
+@contextmanager
+def _on_disk(data: bytes, suffix: str) -> Iterator[Path]:
+    """The readers take only files."""
+    try:
+        with TemporaryDirectory(prefix="sinc-") as folder:
+            (path := Path(folder, f"model{suffix}")).write_bytes(data)
+            yield path
+    except OSError as error:
+        raise InputError(f"cannot write a temporary file ({error.strerror}): make room, or set TMPDIR") from None
 
 
 def _exactly(values: Tensor) -> Any:
@@ -152,11 +146,6 @@ def is_same(one: Network, other: Network) -> bool:
     kinds = [([x.kind for x in each.layers], [x.activation for x in each.hidden]) for each in (one, other)]
     same_parts = kinds[0] == kinds[1] and ours.keys() == theirs.keys()
     return same_parts and all(np.array_equal(values, theirs[name]) for name, values in ours.items())
-
-
-def _means_the_same(one: Specification, other: Specification) -> bool:
-    """A machine that is stored in the model has another name than its file."""
-    return one.language.machine == other.language.machine and replace(one, language=other.language) == other
 
 
 def _flags(given: Mapping[str, Any], roles: Mapping[str, str], specification: Specification) -> Iterator[str]:

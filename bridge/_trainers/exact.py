@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from bridge._certificates.writing import certify
 from bridge._engines import decide
-from bridge._model import Options, load
+from bridge._model import Options
 from bridge._model_files import check_suffix, model_file, settings_of
 from bridge._reports.as_json import SCHEMA
 from bridge._reports.findings import bound_of, name_of
@@ -16,7 +16,8 @@ from formal.deadline import Deadline
 from formal.errors import InputError
 from formal.specification import Specification
 from neural.exact.search import LONGEST_STRING, STARTS_A_ROUND, Candidate, Search
-from neural.files import write_atomically
+from neural.files import write_or_rescue
+from neural.weights import as_network
 
 MAX_UNITS = 16
 MAX_EXTRA = 100
@@ -40,7 +41,7 @@ class ExactTraining:
             raise InputError(f"--exact trains at most {MAX_UNITS} units: use fewer")
         if len(self.extra) > MAX_EXTRA or any(len(text) > LONGEST_STRING for text in self.extra):
             raise InputError(f"--exact takes up to {MAX_EXTRA} --extra strings, of up to {LONGEST_STRING} tokens")
-        check_suffix(self.out)
+        check_suffix(self.out, ".safetensors")
 
     def run(self, deadline: Deadline, watch: Callable[[Search], None]) -> dict[str, Any]:
         """Returns what `--json` prints. Ctrl-C ends the search as the time limit does."""
@@ -62,12 +63,8 @@ class ExactTraining:
             "starts": search.rounds * STARTS_A_ROUND,
             "counterexamples": len(search.strings) - len(self.extra),
         }
-        write_atomically(self.out, model_file(best.state, settings, record))
-        return {"schema": SCHEMA, "model": str(self.out), **self._certified(best), **record}
-
-    def _certified(self, best: Candidate) -> dict[str, Any]:
-        model = load(self.out, Options())
-        data = certify(model.network, model.specification(), REAL, best.verdict, model.options)
-        write_atomically(self.certificate, data)
+        network = as_network(search.architecture, best.state)
+        certificate = certify(network, self.specification, REAL, best.verdict, Options())
+        write_or_rescue({self.certificate: certificate, self.out: model_file(best.state, settings, record)})
         verdict = {"verdict": name_of(best.verdict), "correct_up_to": bound_of(best.verdict)}
-        return {"certificate": str(self.certificate), **verdict}
+        return {"schema": SCHEMA, "model": str(self.out), "certificate": str(self.certificate), **verdict, **record}

@@ -13,7 +13,7 @@ from formal.errors import InputError, abridged
 from formal.specification import Specification
 from neural.data.examples import Examples
 from neural.data.sets import examples_of, splits_of
-from neural.files import check_writable, is_same_file, write_atomically
+from neural.files import check_writable, is_same_file, write_atomically, write_or_rescue
 from neural.metrics import score
 from neural.training.loop import Epoch, Trained, train
 from neural.training.recipe import Recipe
@@ -40,17 +40,20 @@ class Training:
         check_size(shapes)
         if len(self.seeds) * sum(map(math.prod, shapes)) > _MAX_POPULATION_WEIGHTS:
             raise InputError(f"the runs have more than {_MAX_POPULATION_WEIGHTS:,} weights in all: use fewer --runs")
-        check_suffix(self.out)
+        check_suffix(self.out, ".safetensors")
         if self.keep:
-            if is_same_file(self.out.parent, self.keep) and self.out.name.lower() in map(_kept_name, self.seeds):
-                raise InputError(f"--keep writes a run to {abridged(str(self.out))} too: give --out another name")
-            try:
-                self.keep.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(
-                    f"cannot use --keep {abridged(str(self.keep))} ({error.strerror}): name a folder"
-                ) from None
-            check_writable(self.keep / _kept_name(self.seeds[0]))
+            self._check_folder(self.keep)
+
+    def _check_folder(self, keep: Path) -> None:
+        if is_same_file(self.out.parent, keep) and self.out.name.lower() in map(_kept_name, self.seeds):
+            raise InputError(f"--keep writes a run to {abridged(str(self.out))} too: give --out another name")
+        try:
+            keep.mkdir(parents=True, exist_ok=True)
+            in_the_way = {path.name for path in keep.iterdir()}.intersection(map(_kept_name, self.seeds))
+        except OSError as error:
+            raise InputError(f"cannot use --keep {abridged(str(keep))} ({error.strerror}): name a folder") from None
+        for name in sorted({_kept_name(self.seeds[0]), *in_the_way}):
+            check_writable(keep / name)
 
     def run(self, device: str, threads: int, progress: Callable[[int, int], None]) -> dict[str, Any]:
         """Returns what `--json` prints."""
@@ -69,16 +72,24 @@ class Training:
         best = int(trained.validation_losses.argmin())
         if not trained.epochs[best]:
             raise InputError("training diverged, and no epoch had a finite loss: use a lower --learning-rate")
-        write_atomically(self.out, self._file(trained, best, metadata))
+        write_or_rescue({self.out: self._file(trained, best, metadata)})
         if self.keep:
-            for model, seed in enumerate(self.seeds):
-                write_atomically(self.keep / _kept_name(seed), self._file(trained, model, metadata))
+            self._keep_all(self.keep, trained, metadata)
         return {
             "schema": SCHEMA,
             "model": str(self.out),
             **self._record(trained, best),
             **self._scores(trained, best, tests),
         }
+
+    def _keep_all(self, keep: Path, trained: Trained, metadata: dict[str, str]) -> None:
+        """Each file says how it was trained, so one may stand beside an older command's."""
+        for model, seed in enumerate(self.seeds):
+            try:
+                write_atomically(keep / _kept_name(seed), self._file(trained, model, metadata))
+            except InputError as error:
+                written = f"The best run is in {self.out}, and --keep has the first {model:,} of {len(self.seeds):,}"
+                raise InputError(f"{error}. {written}") from None
 
     def _examples(self, split: str, extra: Sequence[str] = ()) -> Examples:
         return examples_of(self.specification, split, self.data_seed, extra)

@@ -18,7 +18,7 @@ def accepted_strings(machine: CounterMachine, count: int, shortest: int, longest
     A string is a walk that only takes tokens after which it can still be accepted at its length. Each string
     has weights of its own for the tokens, so that some count high and some stay low.
     """
-    successors, accepting = _graph(machine, longest)
+    successors, accepting = configuration_graph(machine, longest)
     can_end: list[Any] = [accepting]  # Whether acceptance can come after exactly so many more tokens.
     for _ in range(longest):
         can_end.append(can_end[-1][successors].any(1))
@@ -36,7 +36,7 @@ def accepted_strings(machine: CounterMachine, count: int, shortest: int, longest
     return ["".join(row[:length]) for row, length in zip(letters, lengths.tolist(), strict=True)]
 
 
-def _graph(machine: CounterMachine, depth: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def configuration_graph(machine: CounterMachine, depth: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """The configurations nearest the start, which is number 1. Number 0 is dead, and so is all that lies too far."""
     numbers: dict[Configuration | None, int] = {None: 0, machine.start: 1}
     found: list[tuple[Configuration | None, int]] = [(None, 0), (machine.start, 0)]

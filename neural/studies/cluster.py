@@ -11,6 +11,8 @@ from itertools import count
 from typing import Any
 
 from formal.errors import InputError, abridged, one_of
+from neural.devices import DEVICES
+from neural.extras import require
 from neural.studies.runner import Pool
 from neural.studies.workers import Worker, describe, release_of, run_pickled
 
@@ -23,7 +25,7 @@ _LOST = "the connection to the scheduler was lost"
 @contextmanager
 def cluster_pool(address: str, device: str, say: Callable[[str], None]) -> Iterator[Pool]:
     """The workers of a running scheduler. They decide the device `auto`, and outlive the block."""
-    device = one_of("device", device, ("auto", "cpu", "cuda"))
+    device = one_of("device", device, DEVICES)
     with closing(_connect(checked_address(address))) as client:
         workers = _workers(client, device, say)
         device = device_for(workers, device, say)
@@ -54,10 +56,9 @@ def device_for(workers: list[Worker], wanted: str, say: Callable[[str], None]) -
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs Dask: install it with pip install ".[dask]"') from None
+    require("dask", "--scheduler")
+    from distributed import Client
+
     try:
         if (found := asyncio.run(_kind_of_server(address))) != "Scheduler":
             raise OSError(f"it is a {found}")

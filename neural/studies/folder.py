@@ -1,4 +1,4 @@
-"""A study's folder: its settings, and one file for each finished job. docs/counting-study.md has the format."""
+"""A study's folder: its settings, and one file for each finished job. docs/formats.md has the format."""
 
 import io
 import json
@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from formal.errors import InputError, abridged
-from neural.files import is_temporary, write_atomically
+from neural.files import is_temporary, write_atomically, write_together
 from neural.studies.workers import release_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Folder:
 
     def save(self, job: str, tables: Tables, made_with: dict[str, str]) -> None:
         contents = {"versions": made_with, "sha256": _digest(job, tables), "tables": tables}
-        write_atomically(self._file_of(job), json.dumps(contents).encode())
+        self._write({self._file_of(job): json.dumps(contents).encode()})
 
     def tables(self, jobs: list[str]) -> dict[str, pd.DataFrame]:
         """The jobs' rows, in the order given."""
@@ -52,16 +52,17 @@ class Folder:
                 rows.setdefault(name, []).extend(more)
         return {name: pd.DataFrame(each) for name, each in rows.items()}
 
-    def write_table(self, name: str, table: pd.DataFrame) -> None:
-        self.write_text(f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+    def publish(self, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, "Figure"], summary: str) -> None:
+        """All or none, so that no table lies beside an older summary."""
+        files = {f"{name}.csv": x.to_csv(index=False, lineterminator="\n").encode() for name, x in tables.items()}
+        files |= {f"{name}.png": _png(figure) for name, figure in figures.items()}
+        self._write({self.path / name: data for name, data in (files | {"summary.md": summary.encode()}).items()})
 
-    def write_text(self, name: str, text: str) -> None:
-        write_atomically(self.path / name, text.encode())
-
-    def write_figure(self, name: str, figure: "Figure") -> None:
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=110)
-        write_atomically(self.path / f"{name}.png", picture.getvalue())
+    def _write(self, files: Mapping[Path, bytes]) -> None:
+        try:
+            write_together(files)
+        except InputError as error:
+            raise InputError(f"{error}. The finished jobs are kept, and the same command goes on from them") from None
 
     def _file_of(self, job: str) -> Path:
         return self.path / _JOBS / f"{job}.json"
@@ -70,29 +71,46 @@ class Folder:
 @contextmanager
 def opened(path: Path, study: str, settings: Mapping[str, Any]) -> Iterator[Folder]:
     """A new folder, or one that this study began with these settings. One process at a time may hold it."""
-    settings, lock = json.loads(json.dumps(dict(settings))), FileLock(path / _LOCK)
+    lock = FileLock(path / _LOCK)
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        names = {each.name for each in path.iterdir() if not is_temporary(each)} - {_LOCK}
-        if names and _MANIFEST not in names:
-            raise InputError(f"{abridged(str(path))} holds other files: give --out a new or empty folder")
-        if _JOBS in names and not (path / _JOBS).is_dir():
-            raise _damaged(path / _JOBS, "delete it, and the jobs will run again")
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another study is running in {abridged(str(path))}: let it end first") from None
-    except OSError as error:
-        raise InputError(f"cannot use {abridged(str(path))} ({error.strerror}): give --out a folder") from None
-    try:
-        if (path / _MANIFEST).exists():
-            _check_same(_read(path / _MANIFEST, "settings", "give --out a new folder"), study, settings)
-        else:
-            manifest = {"sinc_study": FORMAT, "study": study, "settings": settings, "versions": versions()}
-            write_atomically(path / _MANIFEST, json.dumps(manifest, indent=2).encode())
-        (path / _JOBS).mkdir(exist_ok=True)
+        try:
+            _check_usable(path)
+            lock.acquire(blocking=False)
+            _begin_or_resume(path, study, json.loads(json.dumps(dict(settings))))
+        except Timeout:
+            raise InputError(f"another study is running in {abridged(str(path))}: let it end first") from None
+        except OSError as error:
+            remedy = "give --out a folder that you can write to"
+            raise InputError(f"cannot use {abridged(str(path))} ({error.strerror}): {remedy}") from None
         yield Folder(path)
     finally:
         lock.release()
+
+
+def _check_usable(path: Path) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    names = {each.name for each in path.iterdir() if not is_temporary(each)} - {_LOCK}
+    if names and _MANIFEST not in names:
+        raise InputError(f"{abridged(str(path))} holds other files: give --out a new or empty folder")
+    if _JOBS in names and not (path / _JOBS).is_dir():
+        raise _damaged(path / _JOBS, "delete it, and the jobs will run again")
+
+
+def _begin_or_resume(path: Path, study: str, settings: dict[str, Any]) -> None:
+    """Under the lock, where a temporary file can only be a killed run's."""
+    if (path / _MANIFEST).exists():
+        _check_same(_read(path / _MANIFEST, "settings", "give --out a new folder"), study, settings)
+    else:
+        manifest = {"sinc_study": FORMAT, "study": study, "settings": settings, "versions": versions()}
+        write_atomically(path / _MANIFEST, json.dumps(manifest, indent=2).encode())
+    (path / _JOBS).mkdir(exist_ok=True)
+    for leftover in filter(is_temporary, [*path.iterdir(), *(path / _JOBS).iterdir()]):
+        leftover.unlink(missing_ok=True)
+
+
+def _png(figure: "Figure") -> bytes:
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+    return picture.getvalue()
 
 
 def _digest(job: str, tables: Tables) -> str:

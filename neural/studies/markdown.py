@@ -1,4 +1,4 @@
-"""Tables for people."""
+"""Tables and pictures for people."""
 
 from collections.abc import Iterable, Sequence
 from math import isnan
@@ -8,6 +8,11 @@ from typing import Any
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(str(cell).replace('*', '&ast;') for cell in line)} |" for line in lines)
+
+
+def picture(name: str, caption: str) -> str:
+    """A paragraph that shows the figure which the folder holds under this name."""
+    return f"![{caption}]({name}.png)"
 
 
 def number(value: float, form: str) -> str:

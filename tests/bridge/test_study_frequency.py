@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from neural.spectra import MEASURES
-from neural.studies.folder import Folder
 from neural.studies.frequency.design import Settings, Size
 from neural.studies.frequency.make_reference import reference_of
 from neural.studies.frequency.reference import Reference, shipped
@@ -57,7 +56,7 @@ def test_the_folder_holds_the_tables_and_figures(folder):
 
 
 def test_a_folder_of_format_1_resumes_and_its_lost_job_comes_back_the_same(tmp_path, pool, monkeypatch):
-    monkeypatch.setattr(Folder, "write_figure", lambda *_: None)
+    monkeypatch.setattr("neural.studies.folder._png", lambda _: b"")
     out, lost = shutil.copytree(SAMPLE, tmp_path / "old"), Path("jobs", "gru-1x3-1-0.json")
     (out / lost).unlink()
     assert time_left(SAMPLED, out, pool)[0] == 1

@@ -167,5 +167,5 @@ def test_bad_input_exits_2_and_leaves_no_folder(tmp_path, monkeypatch):
         assert "is silent" in refusal(address)
         assert "host and port" in refusal("")
         assert "leave out --workers" in refusal(address, "--workers", 2)
-        monkeypatch.setitem(sys.modules, "distributed", None)
-        assert 'pip install ".[dask]"' in refusal(address)
+        monkeypatch.setattr("neural.extras.find_spec", lambda _: None)
+        assert '-m pip install "distributed' in refusal(address)

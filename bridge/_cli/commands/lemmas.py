@@ -12,6 +12,7 @@ from bridge._cli.output import Status, progress, show, show_json, worst
 from bridge._cli.sources import bad_flags
 from bridge._reports.as_json import SCHEMA
 from formal.errors import InputError, abridged
+from neural.files import check_writable, write_together
 
 if TYPE_CHECKING:
     from proofs.lemmas.engine.checking import Outcome
@@ -22,11 +23,11 @@ _STATUS = {"proved": Status.PROVED, "failed": Status.REFUTED, "unknown": Status.
 def lemmas(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Prove only these, and what they rest on.", show_default=False),
+        typer.Argument(metavar="NAME", help="Prove only these, and what they rest on.", show_default=False),
     ] = None,
     export: Annotated[
         str | None,
-        typer.Option(help="Write each query there as an SMT-LIB file.", metavar="FOLDER", show_default=False),
+        typer.Option(help="Write each query there as an SMT-LIB file.", metavar="DIR", show_default=False),
     ] = None,
     json: flags.Json = False,
 ) -> None:
@@ -43,20 +44,20 @@ def lemmas(
     with bad_flags():
         chosen = needed_for(names or LEMMAS)
         if export is not None:
-            _write(export, {})
+            _check_folder(export)
     outcomes: list[Outcome] = []
     with closing(Watchdog()) as watchdog:
         for lemma in chosen:
             with progress(f"Proving {lemma.name}"):
                 outcome = check(lemma, outcomes, watchdog)
             outcomes.append(outcome)
-            if export is not None:
-                with bad_flags():
-                    _write(export, _files(outcome))
             if json:
                 show_json(_as_json(outcome, list(SOLVERS)))
             else:
                 show(_as_text(outcome))
+            if export is not None:
+                with bad_flags():
+                    write_together(_files(outcome, Path(export)))
     if not json:
         proved = sum(each.result == "proved" for each in outcomes)
         show(f"\n{proved} of {len(outcomes)} proved, by {' and by '.join(SOLVERS)}.")
@@ -91,21 +92,21 @@ def _as_json(outcome: "Outcome", solvers: list[str]) -> dict[str, Any]:
     }
 
 
-def _files(outcome: "Outcome") -> dict[str, str]:
+def _files(outcome: "Outcome", folder: Path) -> dict[Path, bytes]:
     """The numbers keep the order, and keep apart the names that differ only in their signs."""
-    return {
-        f"{outcome.lemma.name}-{number:03}-{'-'.join(re.findall('[A-Za-z0-9]+', query.name))}.smt2": query.script
-        for number, query in enumerate(outcome.asked, start=1)
-    }
+    files = {}
+    for number, query in enumerate(outcome.asked, start=1):
+        words = "-".join(re.findall("[A-Za-z0-9]+", query.name))
+        files[folder / f"{outcome.lemma.name}-{number:03}-{words}.smt2"] = query.script.encode()
+    return files
 
 
-def _write(folder: str, files: dict[str, str]) -> None:
+def _check_folder(folder: str) -> None:
     try:
         if not folder.strip():
             raise ValueError("its name is empty")
         Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, script in files.items():
-            (Path(folder) / name).write_text(script, encoding="utf-8")
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"cannot export to {abridged(folder)} ({cause}): name a folder you can write to") from None
+    check_writable(Path(folder, "lemma.smt2"))

@@ -11,6 +11,7 @@ from bridge._cli.reading import reads_models
 from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._cli.training_flags import MAX_SEED
 from bridge._model import Model, Options
+from bridge._model_files import check_suffix
 from bridge._outputs import check_outputs
 from bridge._repair.cell import mend
 from bridge._repair.naming import Naming
@@ -21,9 +22,8 @@ from bridge._reports.findings import name_of
 from bridge._verify import checked_device, checked_timeout
 from formal.arithmetic import arithmetic_named
 from formal.cell.problem import is_one_cell_problem
-from formal.errors import InputError, abridged
 from formal.verdicts import Verdict
-from neural.files import write_atomically
+from neural.files import write_or_rescue
 
 
 @reads_models
@@ -34,7 +34,7 @@ def repair(
     cell: flags.Cell = None,
     arithmetic: flags.Arithmetic = "real",
     timeout: Annotated[float, typer.Option(help="The time limit for the whole repair.", metavar="SECONDS")] = 60.0,
-    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Sets which strings fine-tuning draws.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws fine-tuning's strings.", metavar="N")] = 0,
     device: flags.Device = "auto",
     json: flags.Json = False,
 ) -> None:
@@ -43,9 +43,7 @@ def repair(
         chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
         sources = named_sources([] if model is None else [model], cell)
         check_outputs({"--out": out}, [model], options.language_file)
-        if out.suffix.lower() not in SUFFIXES:
-            endings = ", ".join(SUFFIXES)
-            raise InputError(f"--out {abridged(str(out))} must end in one of {endings}: that sets the format")
+        check_suffix(out, *SUFFIXES)
 
     def run(source: Model) -> Status:
         is_one_cell = is_one_cell_problem(source.network, source.specification())
@@ -55,7 +53,9 @@ def repair(
                 outcome = mend(writer, chosen, seconds, watch)
             else:
                 outcome = Rounds(writer, chosen, seconds, seed, device, watch, _tell).run()
-        write_atomically(out, outcome.after.written.data)
+        if outcome.trouble:
+            note(f"The rounds ended early: {outcome.trouble}.")
+        write_or_rescue({out: outcome.after.written.data})
         if json:
             show_json(as_json(outcome, writer.naming))
         else:

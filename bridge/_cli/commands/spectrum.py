@@ -12,10 +12,10 @@ from bridge._cli.sources import bad_flags, for_each, named_sources
 from bridge._cli.training_flags import MAX_SEED
 from bridge._model import Model, Options
 from bridge._outputs import check_outputs
+from bridge._spectrum import COUNT, LENGTH
 from formal.errors import InputError, abridged
 from neural.files import write_atomically
 
-_COUNT, _LENGTH = 64, 100
 _PLOTS = (".png", ".svg", ".pdf")
 
 
@@ -26,9 +26,13 @@ def spectrum(
     string: Annotated[
         list[str] | None, typer.Option(help="In place of random strings. May be repeated.", metavar="TEXT")
     ] = None,
-    count: Annotated[int | None, typer.Option(min=1, help="How many random strings.", show_default=str(_COUNT))] = None,
-    length: Annotated[int | None, typer.Option(help="Of each random string.", show_default=str(_LENGTH))] = None,
-    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the random strings.")] = 0,
+    count: Annotated[
+        int | None, typer.Option(min=1, help=f"How many random strings; {COUNT} by default.", metavar="N")
+    ] = None,
+    length: Annotated[
+        int | None, typer.Option(help=f"Tokens in each random string; {LENGTH} by default.", metavar="N")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Draws the random strings.", metavar="N")] = 0,
     plot: Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.", metavar="FILE")] = None,
     cell: flags.Cell = None,
     json: flags.Json = False,
@@ -45,19 +49,20 @@ def spectrum(
         check_outputs({"--plot": plot}, [model], options.language_file)
 
     def run(model: Model) -> Status:
-        specification, size = model.specification(), (count or _COUNT, _LENGTH if length is None else length)
+        specification, size = model.specification(), (count or COUNT, LENGTH if length is None else length)
         with progress(f"Running {model.name}"):
             texts = strings.typed(specification, string) if string else strings.drawn(specification, *size, seed)
             found = measuring.measure(model, texts, seed, given=bool(string))
-        if plot is not None:
-            from bridge._spectrum.plot import picture
-
-            write_atomically(plot, picture(found, plot.suffix[1:].lower()))
-            note(f"The plot is in {plot}.")
         if json:
             show_json(as_json.as_json(found))
         else:
             show(as_text.as_text(found))
+        if plot is not None:
+            from bridge._spectrum.plot import picture
+
+            with bad_flags():  # The result has been shown, so no second JSON object may follow it.
+                write_atomically(plot, picture(found, plot.suffix[1:].lower()))
+            note(f"The plot is in {plot}.")
         return Status.DONE
 
     for_each(sources, options, json, run)

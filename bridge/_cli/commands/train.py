@@ -8,13 +8,14 @@ from typing import Annotated, Any, cast
 import typer
 
 from bridge._cli import flags, training_flags
+from bridge._cli.kernels import note_missing_kernel
 from bridge._cli.output import note, progress_bar, show, show_json
 from bridge._cli.sources import bad_flags
 from bridge._cli.training_flags import MAX_EPOCHS, MAX_RUNS, MAX_SEED, MAX_WORKERS
 from bridge._options import Options
 from bridge._outputs import check_outputs
 from bridge._readers.strings import read_strings
-from bridge._verify import checked_timeout
+from bridge._verify import checked_device, checked_timeout
 from formal.errors import InputError, one_of
 from formal.network import GATES, Kind
 from formal.specification import Alphabet, Specification
@@ -25,9 +26,14 @@ from neural.training.recipe import LOSSES, Recipe
 from neural.weights import STARTS, Architecture
 
 _BATCH = 32
+_READOUTS = [name for name in flags.READOUT_NAMES if name != "zero"]
 
 _ONLY_EXACT = ("timeout", "certificate")
 _NOT_EXACT = ("kind", "layers", "loss", "init", "epochs", "learning_rate", "batch_size", "data_seed", "runs", "keep")
+
+
+def _number(help: str, most: int, least: int = 1) -> object:
+    return typer.Option(min=least, max=most, help=help, metavar="N")
 
 
 def train(
@@ -35,34 +41,34 @@ def train(
     out: Annotated[Path, typer.Option(help="The .safetensors file to write.", metavar="FILE")],
     language: flags.Language = None,
     readout: Annotated[
-        str | None,
-        typer.Option(help="open (the default for Dyck), next (for others), accept or classes:...", metavar="NAME"),
+        str | None, flags.choice("open (the default for Dyck), next (for others), accept or classes:...", _READOUTS)
     ] = None,
-    kind: Annotated[str, typer.Option(help="relu, tanh, gru or lstm.", metavar="NAME")] = "relu",
-    units: Annotated[
-        int | None, typer.Option(min=1, max=4096, help="In each layer. By default 1, or as --exact needs.")
-    ] = None,
-    layers: Annotated[int, typer.Option(min=1, max=16, help="Recurrent layers.")] = 1,
-    loss: Annotated[str, typer.Option(help="mse or bce.", metavar="NAME")] = "mse",
-    init: Annotated[str, typer.Option(help=f"{', '.join(STARTS)}.", metavar="NAME")] = "random",
-    epochs: Annotated[int, typer.Option(min=1, max=MAX_EPOCHS, help="The best by validation loss is kept.")] = 30,
-    learning_rate: Annotated[float, typer.Option(help="Adam's.")] = 0.01,
+    kind: Annotated[str, flags.choice("relu (the default), tanh, gru or lstm.", GATES)] = "relu",
+    units: Annotated[int | None, _number("Units in each layer. By default 1, or as --exact needs.", 4096)] = None,
+    layers: Annotated[int, _number("Recurrent layers.", 16)] = 1,
+    loss: Annotated[str, flags.choice("mse (the default) or bce.", LOSSES)] = "mse",
+    init: Annotated[
+        str, flags.choice(f"The first weights: random (the default), {', '.join(STARTS[1:])}.", STARTS)
+    ] = "random",
+    epochs: Annotated[int, _number("Passes over the data. The best by validation loss is kept.", MAX_EPOCHS)] = 30,
+    learning_rate: Annotated[float, typer.Option(help="Adam's learning rate.", metavar="RATE")] = 0.01,
     batch_size: Annotated[
-        int | None, typer.Option(min=1, max=10_000, help=f"By default 1 for one ReLU cell, else {_BATCH}.")
+        int | None, _number(f"Strings in a step. By default 1 for one ReLU cell, else {_BATCH}.", 10_000)
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="Sets the first weights and the data's order.")] = 0,
-    data_seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="As --seed of sinc dataset.")] = 0,
+    seed: Annotated[int, _number("Sets the first weights and the data's order.", MAX_SEED, 0)] = 0,
+    data_seed: Annotated[int, _number("As --seed of sinc dataset.", MAX_SEED, 0)] = 0,
     extra: Annotated[
         Path | None, typer.Option(help="More strings to train on, as sinc counterexamples prints them.", metavar="FILE")
     ] = None,
-    runs: Annotated[int, typer.Option(min=1, max=MAX_RUNS, help="Train so many seeds, and write the best.")] = 1,
+    runs: Annotated[int, _number("Train so many seeds, and write the best.", MAX_RUNS)] = 1,
     keep: Annotated[Path | None, typer.Option(help="Write every run into this folder too.", metavar="DIR")] = None,
     device: training_flags.Device = "auto",
-    threads: Annotated[int | None, typer.Option(min=1, max=MAX_WORKERS, help="For one cell; by default all.")] = None,
+    threads: Annotated[int | None, _number("Threads that train one cell; by default one a core.", MAX_WORKERS)] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Search for a ReLU network that is proved.")] = False,
     timeout: Annotated[float, typer.Option(help="The time limit of --exact.", metavar="SECONDS")] = 120,
     certificate: Annotated[
-        Path | None, typer.Option(help="Where --exact writes it; by default beside the model.", metavar="FILE")
+        Path | None,
+        typer.Option(help="Where --exact writes the certificate; by default beside the model.", metavar="FILE"),
     ] = None,
     json: flags.Json = False,
 ) -> None:
@@ -73,6 +79,7 @@ def train(
         letters = specification.alphabet.letters
         strings = read_strings(extra, letters) if extra else []
         _check_flags_fit(context, exact)
+        device = checked_device(device)
         if exact:
             from bridge._cli.commands.train_exact import train_exactly
             from bridge._trainers.exact import ExactTraining
@@ -94,8 +101,8 @@ def train(
         device = device_named(device)
         training.check()
         check_outputs({"--out": out}, (), options.language_file, extra)
-        if architecture.is_counter and batch_size == 1:
-            warn_without_kernel(device)
+        if architecture.is_counter and batch_size == 1 and not has_kernel(device):
+            note_missing_kernel(device)
         with progress_bar("Training") as progress:
             result = training.run(device, threads or cores(), progress)
     if json:
@@ -123,12 +130,6 @@ def _specification(options: Options) -> Specification:
         raise InputError("the readout zero has no output to train: use open, next, accept or classes")
     end = next(mark for code in count(ord("$")) if (mark := chr(code)) not in letters) if readout == "next" else None
     return Specification(language, readout, alphabet=Alphabet(letters, None, end, letters), classes=classes)
-
-
-def warn_without_kernel(device: str) -> None:
-    if not has_kernel(device):
-        remedy = "install GCC or Clang, and then sinc again" if device == "cpu" else "install triton"
-        note(f"The fused kernel is missing, so this will be very slow: {remedy}.")
 
 
 def _as_text(result: dict[str, Any], runs: int) -> str:

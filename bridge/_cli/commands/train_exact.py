@@ -25,7 +25,9 @@ def train_exactly(training: ExactTraining, seconds: float, json: bool) -> NoRetu
 def _as_text(result: dict[str, Any]) -> str:
     effort = f"{result['starts']:,} random starts and {result['counterexamples']:,} counterexamples"
     if result["verdict"] == "proved":
-        finding = f"PROVED  {result['model']} is right on every string of every length, after {effort}."
+        finding = (
+            f"PROVED  {result['model']} is right on every string of every length (real arithmetic), after {effort}."
+        )
     else:
         finding = (
             f"UNKNOWN  No network was proved, after {effort}. Try more --units, or a longer --timeout.\n"

@@ -20,9 +20,6 @@ def run_study(settings: Settings, path: Path, executor: Executor, progress: Prog
     with opened(path, "counting", asdict(settings)) as folder:
         tables = run_jobs(jobs_of(settings), folder, executor, progress)
         tables |= analysed(tables)
-        for name, table in tables.items():
-            folder.write_table(name, table)
-        for name, figure in chain(grid_figures(tables["grid"]), model_figures(models_of(tables), tables["epochs"])):
-            folder.write_figure(name, figure)
-        folder.write_text("summary.md", summary.page(tables, settings))
+        figures = dict(chain(grid_figures(tables["grid"]), model_figures(models_of(tables), tables["epochs"])))
+        folder.publish(tables, figures, summary.page(tables, settings))
     return summary.headline(tables)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from neural.data.splits import SPLITS
 from neural.studies.counting.design import CONVERGED, LANGUAGES, Settings
-from neural.studies.markdown import number, table, with_interval
+from neural.studies.markdown import number, picture, table, with_interval
 
 
 def headline(tables: dict[str, pd.DataFrame]) -> str:
@@ -37,10 +37,19 @@ def page(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
         *_performance(tables["performance"]),
         "## Deviations from the CICs, and shortest failures on Dyck-1: medians over converged runs",
         _deviations(tables["deviations"]),
+        picture("distributions", "How far the converged M/RI models lie from a/b = -1 and U = 1."),
+        picture("best-models", "The five best M/RI models by validation loss, and the five best by FPF."),
+        picture("drift", "How far a/b and U move, epoch by epoch, when training starts from the correct weights."),
         "## The least validation loss on the grid",
         _minima(tables["minima"]),
+        picture("grid-heatmaps", "FPF and the two losses of the correct model, with a/b and U moved and b = -1."),
+        picture("grid-heatmaps-other-b", "The same three measures at other values of b."),
+        picture("grid-fpf-curves", "FPF along each row and column of the grid."),
+        picture("grid-loss-curves", "The two losses along each row and column of the grid."),
+        picture("grid-shortest-failure", "The length of the shortest failure on Dyck-1 at each point of the grid."),
         "## Rank correlation with the shortest failure on Dyck-1, over converged runs",
         _prediction(tables["prediction"]),
+        picture("prediction", "The shortest failure of each converged Dyck-1 model, against its loss and its FPF."),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -32,13 +32,6 @@ def run_study(settings: Settings, path: Path, executor: Executor, progress: Prog
     with opened(path, STUDY, asdict(settings)) as folder:
         tables = analysed(run_jobs(jobs_of(settings), folder, executor, progress)["models"], settings)
         tables["claims"] = claims_of(tables["medians"], settings)
-        for name, table in tables.items():
-            folder.write_table(name, table)
-        figures = []
-        for name, figure in chain(
-            *(each(tables, settings) for each in (example_figures, summary_figures, raw_figures))
-        ):
-            folder.write_figure(name, figure)
-            figures.append(name)
-        folder.write_text("summary.md", summary.page(tables, settings, figures))
+        figures = dict(chain(*(each(tables, settings) for each in (example_figures, summary_figures, raw_figures))))
+        folder.publish(tables, figures, summary.page(tables, settings, list(figures)))
     return summary.headline(tables, settings)

@@ -8,7 +8,7 @@ import pandas as pd
 from neural.studies.frequency.analysis import NEAR_ZERO, select
 from neural.studies.frequency.claims import LEVEL, TITLES
 from neural.studies.frequency.design import FRESH_STRINGS, NAMES, Settings
-from neural.studies.markdown import number, p_value, table, with_interval
+from neural.studies.markdown import number, p_value, picture, table, with_interval
 
 _LEFT_OUT = " Those have no dominant frequency, and are in no median of it."
 _SPECTRAL = {"dominant_frequency": "Dominant frequency", "centroid": "Centroid", "entropy": "Entropy"}
@@ -18,6 +18,18 @@ _SENSITIVITY = {
     "label_sensitivity": "Of the label",
     "frequency_with_sensitivity": "Rank correlation with the dominant frequency",
 }
+_CAPTIONS = {
+    "dataset": "One data set's labels, and a fast pattern that fits the trained prefixes as well.",
+    "example": "Trained models' outputs on that data set, and their spectra.",
+    "test-loss": "The data sets by median test loss, for each cell and size.",
+    "dominant-frequency": "The data sets by median dominant frequency after training, for each cell and size.",
+    "depth": "The dominant frequency of each cell as layers are added.",
+    "width": "The dominant frequency of each cell as it is made wider.",
+    "spectra": "The mean spectrum of each cell, before and after training.",
+    "untrained": "The data sets by median dominant frequency before training.",
+    "measures": "The centroid, the entropy and the sensitivity, against the dominant frequency.",
+}
+_RAW = {"loss": "Each model's training and test loss", "frequency": "Each model's dominant frequency"}
 
 
 def headline(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
@@ -32,25 +44,39 @@ def headline(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
 
 
 def page(tables: dict[str, pd.DataFrame], settings: Settings, figures: Sequence[str]) -> str:
+    """`figures` names those that were drawn: some need several sizes."""
+
+    def pictures(*names: str) -> list[str]:
+        return [picture(name, _CAPTIONS[name]) for name in names if name in figures]
+
     groups = tables["groups"]
     trained = groups[groups.trained]
     parts = [
         "# The frequency study",
         headline(tables, settings),
         _protocol(settings),
+        *pictures("dataset", "example"),
         "## Training and test loss",
         f"Fitted and interpolated count the data sets whose training or test loss is at most {NEAR_ZERO}.",
         _losses(trained),
+        *pictures("test-loss"),
         "## Spectra after training",
         _scores(trained, _SPECTRAL | _FRESH),
+        *pictures("dominant-frequency", "depth", "width", "spectra"),
         "## Spectra before training",
         _scores(groups[~groups.trained], _SPECTRAL | _FRESH),
+        *pictures("untrained"),
         "## Sensitivity",
         "How far an output moves when one token of its prefix is changed, summed over those tokens.",
         _scores(trained, _SENSITIVITY),
+        *pictures("measures"),
         *_claims(tables["claims"]),
-        "## Figures",
-        *(f"![{name}]({name}.png)" for name in figures),
+        "## Every model",
+        *(
+            picture(f"raw-{name}-{size}", f"{what} at {size}.")
+            for size in settings.sizes
+            for name, what in _RAW.items()
+        ),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from neural.studies.folder import opened
-from neural.studies.joint import figures, summary
+from neural.studies.joint import summary
 from neural.studies.joint.analysis import ENDS, analysed, with_lengths
 from neural.studies.joint.design import Settings
+from neural.studies.joint.figures import correlations_figure, models_figure
 from neural.studies.joint.jobs import jobs_of
 from neural.studies.runner import Progress, run_jobs
 
@@ -17,9 +18,6 @@ def run_study(settings: Settings, path: Path, executor: Executor, progress: Prog
     with opened(path, "joint", asdict(settings)) as folder:
         models = with_lengths(run_jobs(jobs_of(settings), folder, executor, progress)["models"])
         tables = {"models": models.drop(columns=list(ENDS)), **analysed(models)}
-        for name, table in tables.items():
-            folder.write_table(name, table)
-        folder.write_figure("correlations", figures.correlations_figure(tables["correlations"]))
-        folder.write_figure("models", figures.models_figure(models))
-        folder.write_text("summary.md", summary.page(tables, settings))
+        figures = {"correlations": correlations_figure(tables["correlations"]), "models": models_figure(models)}
+        folder.publish(tables, figures, summary.page(tables, settings))
     return summary.headline(tables)

@@ -9,7 +9,7 @@ import pandas as pd
 from neural.studies.joint.analysis import LEVEL, findings
 from neural.studies.joint.design import CONVERGED, PREDICTORS, Settings
 from neural.studies.joint.ranks import FEWEST
-from neural.studies.markdown import number, table, with_interval
+from neural.studies.markdown import number, picture, table, with_interval
 
 TITLES = {
     "nothing": "By itself",
@@ -46,12 +46,13 @@ def page(tables: dict[str, pd.DataFrame], settings: Settings) -> str:
         "Settings: " + ", ".join(f"{name} {value}" for name, value in asdict(settings).items()) + ".",
         f"A model has converged if its validation loss is at most {CONVERGED}. All below is about those models.",
         _populations(tables["populations"]),
+        picture("models", "Each model's shortest failure, against its loss and two measures of its spectrum."),
         "Each entry is Spearman's correlation with the length of the shortest failure, and its 95 % interval. "
         "`at_least` takes each length as the least that it is proved to be, and `at_most` as that of the shortest "
         f"failure found. Bold: p < {LEVEL} after Holm's correction, and the interval is clear of 0, at both ends. "
         f"A dash: fewer than {FEWEST} models, or no variation.",
+        picture("correlations", "Each predictor's rank correlation with the shortest failure, and its interval."),
         *_correlations(tables["correlations"]),
-        "![The correlations](correlations.png)\n![The models](models.png)",
     ]
     return "\n\n".join(parts) + "\n"
 
