@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge._options import ACTIVATIONS, Options
+from bridge._options import Options
 from bridge._readers.assembly.assemble import Assembly, assemble
 from bridge._readers.assembly.fit import check_activation, check_agrees, check_head_activation
 from bridge._readers.files import read_file
@@ -14,7 +14,7 @@ from bridge._readers.formats.typed import read_cell, read_encoding
 from bridge._readers.stored import Stored
 from formal.deadline import Stopwatch
 from formal.errors import InputError, one_of
-from formal.network import Network
+from formal.network import ACTIVATIONS, Network
 from formal.specification import Specification
 
 __all__ = ["Model", "Options", "TypedCell", "load", "name_of"]
@@ -36,6 +36,8 @@ class Model:
     assembly: Assembly
     options: Options
     reading_seconds: float = 0.0
+    source: str | TypedCell | None = None
+    """What a command would name: None for a model that was only in memory."""
 
     @property
     def network(self) -> Network:
@@ -68,6 +70,13 @@ def name_of(source: object) -> str:
 
 
 def load(source: object, options: Options) -> Model:
+    try:
+        return _load(source, options)
+    except MemoryError:
+        raise InputError("there is not enough memory to read it: save the weights alone, or allow more") from None
+
+
+def _load(source: object, options: Options) -> Model:
     stopwatch = Stopwatch()
     stored = _read(source, options)
     in_file = stored.settings.get("activation")
@@ -78,7 +87,9 @@ def load(source: object, options: Options) -> Model:
     encoding = None if options.encoding is None else read_encoding(options.encoding)
     elman = ACTIVATIONS[stated.pop() if stated else "tanh"]
     assembly = assemble(stored, elman, options.ignore, options.roles, encoding, options.head_activation)
-    return Model(name_of(source), stored, assembly, options, stopwatch.seconds)
+    is_path = isinstance(source, str | os.PathLike)
+    named = source if isinstance(source, TypedCell) else name_of(source) if is_path else None
+    return Model(name_of(source), stored, assembly, options, stopwatch.seconds, named)
 
 
 def _read(source: object, options: Options) -> Stored:

@@ -13,18 +13,19 @@ from formal.languages.catalogue import BUILT_IN, language_named
 from formal.languages.definition import parse_language, read_language
 from formal.languages.dyck import SEMI_DYCK1
 from formal.languages.language import CounterLanguage
-from formal.network import Kind, Network
+from formal.network import ACTIVATIONS, Network
 from formal.rationals import parse_rational
-from formal.specification import CLASSES, OUTPUTS, READOUTS, Alphabet, Specification
-
-ACTIVATIONS: dict[str, Kind] = {"relu": "relu", "tanh": "tanh"}
+from formal.specification import CLASSES, OUTPUTS, READOUTS, Alphabet, Specification, are_classes
 
 _CLASSES_EXAMPLE = f"classes:{','.join(CLASSES)}"
 
 
 @dataclass(frozen=True)
 class Options:
-    """How to read a model and what to hold it to. None leaves a choice to the file, then to the default."""
+    """How to read a model and what to hold it to. None leaves a choice to the file, then to the default.
+
+    As in `bridge.verify`, `ignore` may be one name or any iterable of names, and `roles` may be None.
+    """
 
     language: str | os.PathLike[str] | CounterLanguage | None = None
     readout: str | None = None
@@ -40,11 +41,18 @@ class Options:
     head_activation: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.ignore, Iterable):
+            object.__setattr__(self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore))
+        if self.roles is None:
+            object.__setattr__(self, "roles", {})
         _ = self.counter_language, self.readout_and_classes, self._cutoff  # A mistake shows before any model is read.
         if self.activation is not None:
             one_of("activation", self.activation, ACTIVATIONS)
         if self.head_activation is not None:
             one_of("head activation", self.head_activation, ACTIVATIONS)
+        self._check_types()
+
+    def _check_types(self) -> None:
         if not isinstance(self.tokens, str | None):
             raise InputError("tokens must be one string with a character for each input, like '()'")
         if not all(isinstance(marker, str | None) for marker in (self.start, self.end)):
@@ -77,8 +85,7 @@ class Options:
         self._check_softmax(readout)
         if in_letter_order and self.start is not None:
             raise InputError("a cell typed as a, b and U has no start token: give the state after it as h0")
-        letters = self.counter_language.machine.alphabet
-        alphabet = Alphabet(letters if self.tokens is None else self.tokens.strip(), self.start, self.end, letters)
+        alphabet = self.alphabet
         if in_letter_order:
             alphabet = replace(alphabet, tokens="".join(alphabet.names().values()))
         specification = Specification(self.counter_language, readout, threshold, alphabet, classes, self._cutoff)
@@ -87,6 +94,11 @@ class Options:
             specification = without_start
         specification.check_fits(network)
         return specification
+
+    @property
+    def alphabet(self) -> Alphabet:
+        letters = self.counter_language.machine.alphabet
+        return Alphabet(letters if self.tokens is None else self.tokens.strip(), self.start, self.end, letters)
 
     @property
     def language_file(self) -> str | None:
@@ -116,10 +128,11 @@ class Options:
         if name.strip().lower() != "classes":
             return one_of("readout", self.readout, READOUTS), CLASSES
         classes = tuple(each.strip().lower() for each in order.split(","))
-        if not colon or sorted(classes) != sorted(CLASSES):
+        if not colon or not are_classes(classes):
             raise InputError(
                 f"cannot read the readout {abridged(self.readout)}: name each of the three classes once, "
-                f"in the order of the network's outputs, like {_CLASSES_EXAMPLE}"
+                f"in the order of the network's outputs, like {_CLASSES_EXAMPLE}, or just two, like "
+                "classes:invalid,valid"
             )
         return "classes", classes
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from formal.arithmetic import FloatFormat
@@ -14,6 +15,7 @@ Tensor = NDArray[Any]
 Activation = Literal["relu", "tanh"]
 Kind = Literal["relu", "tanh", "gru", "lstm"]
 
+ACTIVATIONS: dict[str, Activation] = {"relu": "relu", "tanh": "tanh"}
 GATES: dict[Kind, int] = {"relu": 1, "tanh": 1, "gru": 3, "lstm": 4}
 
 
@@ -130,6 +132,11 @@ class Network:
         return self.width if self.embedding is None else len(self.embedding)
 
     @property
+    def token_vectors(self) -> Tensor:
+        """A row for each token."""
+        return np.eye(self.width) if self.embedding is None else self.embedding
+
+    @property
     def outputs(self) -> int:
         return self.head.outputs if self.head else 0
 
@@ -151,6 +158,4 @@ class Network:
 
     def encoding(self, token: int) -> list[Fraction]:
         """The vector that stands for the token with this index."""
-        if self.embedding is not None:
-            return exact(self.embedding[token])
-        return [Fraction(index == token) for index in range(self.width)]
+        return exact(self.token_vectors[token])

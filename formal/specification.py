@@ -10,7 +10,7 @@ from formal.languages.language import CounterLanguage
 from formal.languages.machine import Configuration
 from formal.network import Network
 
-__all__ = ["CLASSES", "OUTPUTS", "READOUTS", "Alphabet", "Signals", "Specification"]
+__all__ = ["CLASSES", "OUTPUTS", "READOUTS", "Alphabet", "Signals", "Specification", "are_classes"]
 
 OUTPUTS = {"zero": 0, "accept": 1, "open": 2}
 """The readouts that a number of outputs implies. `zero` reads the hidden state itself."""
@@ -18,7 +18,10 @@ OUTPUTS = {"zero": 0, "accept": 1, "open": 2}
 READOUTS = (*OUTPUTS, "classes", "next")
 
 CLASSES = ("valid", "incomplete", "invalid")
-"""The machine accepts; it is alive and does not accept; it is dead."""
+"""The machine accepts; it is alive and does not accept; it is dead.
+
+A readout may leave out `incomplete`. Then `invalid` stands for every prefix that is not accepted.
+"""
 
 Signals = tuple[bool, ...]
 """What a readout sees.
@@ -30,6 +33,10 @@ Signals = tuple[bool, ...]
 """
 
 _OWN_LETTERS = Alphabet()
+
+
+def are_classes(names: tuple[str, ...]) -> bool:
+    return sorted(names) in (sorted(CLASSES), ["invalid", "valid"])
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Specification:
     predicts_start: bool = True
 
     def __post_init__(self) -> None:
-        if self.readout not in READOUTS or sorted(self.classes) != sorted(CLASSES):
+        if self.readout not in READOUTS or not are_classes(self.classes):
             raise ValueError(f"no readout {self.readout!r} with the classes {self.classes}")
         if self.cutoff is not None and (self.readout != "next" or not 0 < self.cutoff < 1):
             raise ValueError("a cutoff is a probability, under the readout next")
@@ -100,7 +107,8 @@ class Specification:
         if self.readout == "accept":
             return (accepted,)
         if self.readout == "classes":
-            right = "valid" if accepted else "invalid" if configuration is None else "incomplete"
+            is_incomplete = configuration is not None and "incomplete" in self.classes
+            right = "valid" if accepted else "incomplete" if is_incomplete else "invalid"
             return tuple(name == right for name in self.classes)
         if configuration is None:
             return None
@@ -132,8 +140,8 @@ class Specification:
             remedy = (
                 f"it reads one for each of {self.predicted!r}; name an output for the end of the string with --end"
                 if self.readout == "next"
-                else "use --readout zero for the hidden state, accept for one output or open for two, "
-                "classes:valid,incomplete,invalid for three, or next for one a token"
+                else "use --readout zero for the hidden state, accept for one output, open or "
+                "classes:invalid,valid for two, classes:valid,incomplete,invalid for three, or next for one a token"
             )
             raise InputError(
                 f"the readout {self.readout} needs {self.outputs} output(s), and the network has {network.outputs}: "

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from formal.network import Activation, Kind
+from formal.network import Kind
 
-ACTIVATIONS: dict[str, Activation] = {"relu": "relu", "tanh": "tanh"}
 LAYERS: dict[str, Kind] = {"relu layer": "relu", "tanh layer": "tanh", "gru layer": "gru", "lstm layer": "lstm"}
 ENDINGS = ("sigmoid", "softmax")
 

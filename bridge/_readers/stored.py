@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from bridge._readers.stages import ACTIVATIONS, ENDINGS, FORM, LAYERS, Stage
+from bridge._readers.stages import ENDINGS, FORM, LAYERS, Stage
 from formal.errors import InputError
+from formal.network import ACTIVATIONS
 
 if TYPE_CHECKING:
     from bridge._readers.formats.onnx_graphs.runnable import Runnable
 
 EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
 
-SETTINGS = ("activation", "head_activation", "language", "readout", "tokens", "start", "end", "softmax", "cutoff")
+ACTIVATION_SETTINGS = ("activation", "head_activation")
+SETTINGS = (*ACTIVATION_SETTINGS, "language", "readout", "tokens", "start", "end", "softmax", "cutoff")
 """What a file may say in place of a flag."""
 
 LEFT_TO_RIGHT = "so its output after a prefix depends on what follows: sinc verifies networks that read left to right"

@@ -1,6 +1,7 @@
 """A file of strings to train on, in either form that `sinc counterexamples` prints."""
 
 import json
+import re
 from pathlib import Path
 
 from formal.errors import InputError, abridged
@@ -8,6 +9,9 @@ from formal.errors import InputError, abridged
 MAX_BYTES = 64 << 20
 MAX_STRINGS = 10_000
 MAX_TOKENS = 2_000
+
+_LINE = re.compile(r"\S[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*")
+"""One that is not blank, up to wherever `splitlines` would end it."""
 
 
 def read_strings(path: Path, alphabet: str) -> list[str]:
@@ -17,30 +21,38 @@ def read_strings(path: Path, alphabet: str) -> list[str]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"it is larger than the {MAX_BYTES >> 20} MiB that sinc reads: keep fewer strings")
-        lines = enumerate(content.decode("utf-8-sig").splitlines(), 1)
-        strings = [_string(number, line.strip(), alphabet) for number, line in lines if line.strip()]
-        if not strings:
-            raise InputError("there are no strings: check the command that wrote it, or leave out --extra")
-        if len(strings) > MAX_STRINGS:
-            raise InputError(f"it has more than {MAX_STRINGS:,} strings: keep fewer")
+        return _strings(content.decode("utf-8-sig"), alphabet)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}): check the path") from None
     except InputError as error:
         raise InputError(f"in {path}: {error}") from None
+
+
+def _strings(text: str, alphabet: str) -> list[str]:
+    strings: list[str] = []
+    for line in _LINE.finditer(text):
+        if len(strings) == MAX_STRINGS:
+            raise InputError(f"it has more than {MAX_STRINGS:,} strings: keep fewer")
+        try:
+            strings.append(_string(line[0].strip(), alphabet))
+        except InputError as error:
+            raise InputError(f"line {len(text[: line.start() + 1].splitlines())} {error}") from None
+    if not strings:
+        raise InputError("there are no strings: check the command that wrote it, or leave out --extra")
     return strings
 
 
-def _string(number: int, line: str, alphabet: str) -> str:
+def _string(line: str, alphabet: str) -> str:
     text: object = line
     if '"string"' in line:
         try:
             text = json.loads(line)["string"]
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(f"line {number} is not a JSON object: give one whole object a line") from None
-    if not isinstance(text, str) or not 0 < len(text := "".join(text.split())) <= MAX_TOKENS:
-        raise InputError(f"line {number} must hold a string of 1 to {MAX_TOKENS:,} tokens: leave it out")
-    if strange := next((token for token in text if token not in alphabet), None):
-        raise InputError(f"line {number} has {abridged(strange)}: write it in the language's letters, {alphabet}")
+            raise InputError("is not a JSON object: give one whole object a line") from None
+    if not isinstance(text, str) or not 0 < len(text := "".join(text.split(maxsplit=MAX_TOKENS))) <= MAX_TOKENS:
+        raise InputError(f"must hold a string of 1 to {MAX_TOKENS:,} tokens: leave it out")
+    if strange := text.lstrip(alphabet)[:1]:
+        raise InputError(f"has {abridged(strange)}: write it in the language's letters, {alphabet}")
     return text

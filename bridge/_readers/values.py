@@ -1,12 +1,14 @@
 """From stored tensors to exact, finite values, and the precision that they came in."""
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from bridge._readers.limits import check_size
+from bridge._readers.limits import MAX_DEPTH, check_bytes, check_size, too_deep
 from bridge._readers.names import listed
 from formal.arithmetic import BFLOAT16, FLOAT32, FLOAT64, FORMATS, FloatFormat
 from formal.errors import InputError, abridged
@@ -26,7 +28,7 @@ def exact_tensors(stored: Mapping[str, Any]) -> tuple[dict[str, Tensor], FloatFo
 
 def as_numpy(key: str, tensor: Any) -> Any:
     """A NumPy array or a torch tensor as an array in its own precision, which may share its memory."""
-    check_size([tensor.shape])  # A view can stand for far more values than its file holds.
+    check_bytes(math.prod(tensor.shape), f"{listed([key])} unpacks to at least")  # A view can repeat one value.
     if not hasattr(tensor, "detach"):
         return np.asarray(tensor)
     try:
@@ -44,9 +46,9 @@ def as_numpy(key: str, tensor: Any) -> Any:
 def _exact(key: str, array: Any) -> Tensor:
     if not array.size:
         raise InputError(f"{listed([key])} has the empty shape {array.shape}: save the trained weights again")
-    if array.dtype.kind in "iuO":
+    if array.dtype.kind in "iuO" and not _fits_float64(array):
         return exact_array(key, array.tolist())
-    if array.dtype.name not in FORMATS:
+    if array.dtype.kind not in "iuO" and array.dtype.name not in FORMATS:
         raise InputError(f"{listed([key])} holds {array.dtype.name} values: save it as {', '.join(FORMATS)}")
     with np.errstate(invalid="ignore"):
         values: Tensor = array.astype(np.float64)
@@ -56,25 +58,69 @@ def _exact(key: str, array: Any) -> Tensor:
     return values
 
 
-def exact_array(key: str, rows: object) -> Tensor:
-    """Nested lists of numbers, or of their text, as an array of Fractions."""
+def _fits_float64(array: Any) -> bool:
+    """Fractions take ten times the memory, and far longer to make."""
+    if array.dtype.kind == "O":
+        return all(type(value) is float for value in array.ravel())
+    return max(-int(array.min()), int(array.max())) <= 1 << FLOAT64.precision
+
+
+def shape_of(rows: object) -> list[int]:
+    """That of nested lists, going by the first member of each."""
+    shape: list[int] = []
+    while isinstance(rows, list | tuple) and rows:
+        if len(shape) == MAX_DEPTH:
+            raise too_deep()
+        shape, rows = [*shape, len(rows)], rows[0]
+    return shape
+
+
+def as_objects(key: str, rows: object) -> Tensor:
+    check_size([shape_of(rows)])
     try:
-        array = np.array(rows, dtype=object)
+        return np.array(rows, dtype=object)
     except ValueError:
         raise InputError(f"{abridged(key)} has rows of different lengths") from None
-    return np.array([exact_number(key, value) for value in array.ravel()], dtype=object).reshape(array.shape)
+
+
+def exact_array(key: str, rows: object) -> Tensor:
+    """Nested lists of numbers, or of their text, as an array of Fractions."""
+    array, of_text = as_objects(key, rows), cache(partial(exact_number, key))
+    values = (of_text(value) if isinstance(value, str) else exact_number(key, value) for value in array.ravel())
+    return np.fromiter(values, object, array.size).reshape(array.shape)
 
 
 def exact_number(key: str, value: object) -> Fraction:
     try:
         if isinstance(value, str):
             return parse_rational(value)
-        if isinstance(value, Fraction | int) and not isinstance(value, bool):
+        if isinstance(value, Fraction):
+            return value
+        if isinstance(value, int) and not isinstance(value, bool):
             return Fraction(value)
         if isinstance(value, float | np.number) and np.isfinite(value) and np.isrealobj(value):
-            return Fraction(np.asarray(value).item())
+            return Fraction(*np.asarray(value).item().as_integer_ratio())
         if isinstance(value, list | tuple):
             raise InputError("a list stands where a number should: give every row the same length")
         raise InputError(f"{abridged(value)} is not a finite number")
     except InputError as error:
         raise InputError(f"in {abridged(key)}: {error}") from None
+
+
+def rounded(values: Tensor, format: FloatFormat) -> Any:
+    """Fractions, each rounded once to the format.
+
+    Going through float64 rounds twice, which matters only if that lands halfway between two values of the format.
+    """
+    flat = values.ravel()
+    try:
+        near = flat.astype(np.float64)
+    except OverflowError:
+        near = np.array([format.nearest(value) for value in flat], np.float64)
+    spacing = np.maximum(np.ldexp(1.0, np.frexp(near)[1] - format.precision), float(format.smallest))
+    steps = near / spacing
+    with np.errstate(over="ignore"):
+        result = np.rint(steps) * spacing + 0.0  # A fraction has no negative zero.
+    doubtful = (steps % 1 == 0.5) | (abs(result) > float(format.largest))
+    result[doubtful] = [format.nearest(value) for value in flat[doubtful]]
+    return result.astype(format.dtype).reshape(values.shape)

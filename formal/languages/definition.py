@@ -1,5 +1,6 @@
-"""A user's own counter machine, from TOML. docs/languages.md describes the format."""
+"""A user's own counter machine, from TOML. docs/formats.md describes the format."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -18,9 +19,14 @@ MAX_COUNTERS = 8
 MAX_STATES = 64
 MAX_TRANSITIONS = 512
 MAX_STEP = 1000
+MAX_KEY_PARTS = 64
 
 _KEYS = ("version", "title", "alphabet", "counters", "initial", "accepting", "transitions")
 _TRANSITION_KEYS = ("from", "read", "if_zero", "if_positive", "add", "to")
+
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_KEY_PARTS}}}", re.MULTILINE)
+"""tomllib's time and memory grow with the square of a dotted key's length."""
 
 
 def read_language(path: Path) -> CounterLanguage:
@@ -48,7 +54,8 @@ def parse_language(name: str, text: str) -> CounterLanguage:
 def text_of(path: Path) -> str:
     try:
         if not path.is_file():
-            raise InputError("there is no such file: check the path")
+            cause = "it is a folder, a pipe or a device" if path.exists() else "there is no such file"
+            raise InputError(f"{cause}: check the path")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than the {MAX_BYTES >> 10} KiB that sinc reads: is it a machine?")
         return path.read_text(encoding="utf-8-sig")
@@ -61,9 +68,15 @@ def text_of(path: Path) -> str:
 def _document(text: str) -> dict[str, Any]:
     if len(text) > MAX_BYTES:
         raise InputError(f"it is larger than the {MAX_BYTES >> 10} KiB that sinc reads")
+    if _LONG_KEY.search(text):
+        raise InputError(f"a key has over {MAX_KEY_PARTS} dotted parts: is it a machine?")
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        document = tomllib.loads(text.removeprefix("\ufeff"))
+        repr(document)  # A message must be able to show any value, and Python refuses to print a very long integer.
+        return document
+    except RecursionError:
+        raise InputError("it nests far deeper than a machine does: is it one?") from None
+    except ValueError as error:
         raise InputError(
             f'it is not valid TOML: {error}. The file must be UTF-8, with lines like initial = "start": '
             "an equals sign, and straight quotes round text"

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
 
-from formal.errors import one_of
 from formal.languages.grammar import Grammar
 from formal.languages.language import CounterLanguage
 from formal.languages.machine import CounterMachine, Transition
@@ -68,7 +67,3 @@ SEMI_DYCK1 = Language(
 )
 
 LANGUAGES = {language.name: language for language in (SEMI_DYCK1, DYCK1)}
-
-
-def language_named(name: str) -> Language:
-    return LANGUAGES[one_of("language", name, LANGUAGES)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -35,8 +36,9 @@ def _holds(guard: Guard, counters: tuple[int, ...]) -> bool:
 
 def overlap(one: Transition, other: Transition) -> bool:
     """Whether both can apply at once."""
-    exclusive = any({x, y} == {True, False} for x, y in zip(one.guard, other.guard, strict=True))
-    return (one.source, one.token) == (other.source, other.token) and not exclusive
+    if one.source != other.source or one.token != other.token:
+        return False
+    return {(True, False), (False, True)}.isdisjoint(zip(one.guard, other.guard, strict=True))
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,18 @@ class CounterMachine:
                 raise ValueError(f"{transition} reads a token outside the alphabet")
             if not len(transition.guard) == len(transition.update) == self.counters:
                 raise ValueError(f"{transition} needs a guard and an update for each counter")
-        for one, other in combinations(self.transitions, 2):
-            if overlap(one, other):
-                raise ValueError(f"{one} and {other} can both apply")
+        for choices in self._choices.values():
+            for one, other in combinations(choices, 2):
+                if overlap(one, other):
+                    raise ValueError(f"{one} and {other} can both apply")
+
+    @cached_property
+    def _choices(self) -> dict[tuple[str, str], list[Transition]]:
+        """The transitions from each state on each token."""
+        choices: dict[tuple[str, str], list[Transition]] = {}
+        for each in self.transitions:
+            choices.setdefault((each.source, each.token), []).append(each)
+        return choices
 
     @property
     def start(self) -> Configuration:
@@ -79,8 +90,8 @@ class CounterMachine:
         if configuration is None:
             return None
         state, counters = configuration
-        for each in self.transitions:
-            if each.source == state and each.token == token and _holds(each.guard, counters):
+        for each in self._choices.get((state, token), ()):
+            if _holds(each.guard, counters):
                 updated = (max(0, value + change) for value, change in zip(counters, each.update, strict=True))
                 return Configuration(each.target, tuple(updated))
         return None

@@ -16,7 +16,7 @@ ONE_CELL |= {"invariant": "slope least greatest", "exact-range": "count"}
 KINDS = ("none", *ONE_CELL, "regions", "merges", "enumeration")
 """Any other kind is read, and left unchecked."""
 
-_MAX_COEFFICIENTS = 2_000_000
+MAX_COEFFICIENTS = 2_000_000
 
 
 class Pruning(NamedTuple):
@@ -50,8 +50,8 @@ def read_evidence(value: Any) -> tuple[str, dict[str, Fraction], object, Pruning
         return kind, numbers, None, _pruning(pruning)
     if kind == "regions":
         _, pruning, grains, listed = fields("evidence", value, "kind pruning? grains regions")
-        if str(listed).count(" ") > _MAX_COEFFICIENTS:
-            raise InputError(f"the regions of a certificate hold at most {_MAX_COEFFICIENTS:,} numbers")
+        if str(listed).count(" ") > MAX_COEFFICIENTS:
+            raise InputError(f"the regions of a certificate hold at most {MAX_COEFFICIENTS:,} numbers")
         grains = [_optional("a grain", grain) for grain in typed("grains", grains, list)]
         if any(grain and grain < 0 for grain in grains):
             raise InputError("a grain cannot be negative")

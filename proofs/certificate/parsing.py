@@ -50,7 +50,9 @@ def parse(data: bytes) -> Certificate:
     try:
         # `float` reads a million digits at once, where `int` does not. Only the version is a JSON number.
         return _certificate(json.loads(data, parse_int=float, object_pairs_hook=_without_repeats))
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+    except RecursionError:
+        raise InputError("it nests far deeper than a certificate does: name a file that sinc wrote") from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"not valid JSON ({error}): name a file that `sinc verify --certificate` wrote") from None
     except ValueError as error:  # The value types refuse shapes that do not fit together.
         raise InputError(str(error)) from None

@@ -30,7 +30,7 @@ def vector(where: str, value: Any) -> Tensor:
 def number(where: str, value: Any) -> Fraction:
     if not isinstance(value, str) or not _NUMBER.fullmatch(value):
         raise InputError(f'{where}: {abridged(value)} is not a string like "3" or "-1/8" of up to {MAX_DIGITS} digits')
-    return Fraction(value)
+    return Fraction(*map(int, value.split("/")))
 
 
 def count(where: str, value: Any) -> int:

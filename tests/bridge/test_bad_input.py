@@ -16,7 +16,7 @@ from torch import nn
 
 from bridge import InputError, verify
 from bridge._model import Options, TypedCell, load
-from bridge._readers import files
+from bridge._readers import limits
 from tests.bridge.test_readers import SAVERS
 from tests.cli import lines, sinc
 from tests.models import Net, counter
@@ -178,7 +178,7 @@ def test_a_folder_and_a_format_that_is_not_read(tmp_path):
 
 
 def test_an_archive_that_unpacks_too_far(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "model.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("weight.npy", bytes(20_000))
     assert "unpacks" in refusal(tmp_path / "model.npz")
@@ -197,7 +197,7 @@ def test_an_archive_that_unpacks_too_far(tmp_path, monkeypatch):
         ('{"a": 1, "b": -1, "U": 1, "tokens": ["(", ")"]}', "must be a string"),
         ('{"weight_ih": [[1, 2], [3]], "weight_hh": [[1]]}', "same length"),
         ("[1]", "is an object"),
-        ("[" * 100_000, "JSON"),
+        ("[" * 100_000, "nest over 16 deep"),
     ],
     ids=lambda value: value[:40],
 )

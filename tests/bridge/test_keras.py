@@ -14,11 +14,11 @@ from keras import layers
 
 from bridge import InputError, verify
 from bridge._model import Options, load
-from bridge._readers import files
 from bridge._replay import in_keras
 from bridge._replay.in_keras import InKeras
 from bridge._replay.in_pytorch import InPyTorch
 from formal.arithmetic import FLOAT32
+from neural import extras
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -268,8 +268,8 @@ def test_reading_imports_neither_keras_nor_torch(tmp_path):
 
 
 def test_the_extra_is_named_when_it_is_missing(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "find_spec", lambda name: None)
-    assert 'pip install ".[keras]"' in refusal(saved(sequential(layers.GRU(2)), tmp_path))
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    assert 'pip install "h5py' in refusal(saved(sequential(layers.GRU(2)), tmp_path))
 
 
 def test_replay_is_in_keras_where_that_is_installed(tmp_path, monkeypatch):

@@ -13,11 +13,11 @@ from torch import nn
 
 from bridge import InputError
 from bridge._model import Options, load
-from bridge._readers import files
 from bridge._replay import in_onnx
 from bridge._replay.in_onnx import InOnnxRuntime
 from bridge._replay.in_pytorch import InPyTorch
 from formal.arithmetic import FLOAT32
+from neural import extras
 from tests.cli import lines, sinc
 from tests.models import counter
 
@@ -327,8 +327,8 @@ def test_a_file_cut_anywhere(tmp_path):
 
 
 def test_the_extra_is_named_when_it_is_missing(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match='pip install "onnx'):
         load(built(tmp_path), Options())
 
 

@@ -191,7 +191,7 @@ def test_flags_as_people_type_them():
     ("flags", "cause"),
     [
         ("--readout classes", "classes:valid,incomplete,invalid"),
-        ("--readout classes:valid,invalid", "each of the three"),
+        ("--readout classes:valid,incomplete", "each of the three"),
         ("--readout classes:valid,valid,invalid", "each of the three"),
         ("--readout classes:valid,incomplete,invalid", "needs 3 output"),
         ("--readout next", "--end"),

@@ -74,7 +74,7 @@ def test_the_way_it_is_saved_changes_nothing(tmp_path, saved):
         ('["depth", "dots"]', str(list("123456789")), "8 counters"),
         ('["(", ")", ".", "x"]', '"().xabcdefghijklmnopqrstuvwyz0123"', "32 letters"),
         ("# Brackets", "#" * MAX_BYTES, "256 KiB"),
-        ("version = 1", "version = " + "[" * 5000, "not valid TOML"),
+        ("version = 1", "version = " + "[" * 5000, "nests far deeper"),
     ],
     ids=lambda text: text[:20],
 )
@@ -95,7 +95,7 @@ def test_a_machine_past_the_limits(states, letters, cause):
 
 def test_what_is_not_a_text_file(tmp_path):
     (tmp_path / "wide.toml").write_text(TEXT, encoding="utf-16")
-    for path, cause in ((tmp_path / "wide.toml", "UTF-8"), (tmp_path / "none.toml", "no such"), (tmp_path, "no such")):
+    for path, cause in ((tmp_path / "wide.toml", "UTF-8"), (tmp_path / "none.toml", "no such"), (tmp_path, "folder")):
         with pytest.raises(InputError, match=cause):
             read_language(path)
 

@@ -9,11 +9,10 @@ from bridge._readers.assembly.chain import network_of
 from bridge._readers.assembly.recurrent import affine, build_layer, find_layers, with_initial_states
 from bridge._readers.assembly.roles import REMEDY, ROLES, Dense, plausible_roles, wire
 from bridge._readers.names import is_ignored, is_under, listed
-from bridge._readers.stages import ACTIVATIONS
 from bridge._readers.stored import Stored, Uses
 from bridge._readers.values import exact_tensors
 from formal.errors import InputError, one_of
-from formal.network import Activation, Hidden, Kind, Network, Recurrent, Tensor
+from formal.network import ACTIVATIONS, Activation, Hidden, Kind, Network, Recurrent, Tensor
 
 _WEIGHT = re.compile(r"(?:(?P<name>.*)[._/])?weight", re.DOTALL)
 
@@ -134,15 +133,15 @@ def _candidates(
     stored: Stored,
     given: Mapping[str, str],
 ) -> list[Dense]:
-    keys = list(tensors)
+    place = {key: index for index, key in enumerate(tensors)}
     # A module lists its layers as they were defined. Sorted keys, as in safetensors, have lost that.
-    ordered = keys != sorted(keys)
+    ordered = list(tensors) != sorted(tensors)
     for prefix in given:
         if not any(is_under(weight, prefix) for weight, _ in dense.values()):
             raise InputError(f"--role names {listed([prefix])}, and the layers are {listed(dense) or 'all recurrent'}")
     candidates = []
     for name, (weight, bias) in dense.items():
-        first = keys.index(weight) < keys.index(first_recurrent) if ordered else None
+        first = place[weight] < place[first_recurrent] if ordered else None
         roles = plausible_roles(name, bias is not None, first)
         if name in stored.roles:
             roles = (roles & stored.roles[name]) or stored.roles[name]

@@ -8,11 +8,11 @@ import numpy as np
 
 from bridge._readers.assembly.recurrent import affine, build_layer, wrong_shape
 from bridge._readers.names import listed
-from bridge._readers.stages import ACTIVATIONS, ENDINGS, FORM, LAYERS, Stage
+from bridge._readers.stages import ENDINGS, FORM, LAYERS, Stage
 from bridge._readers.stored import Uses
 from bridge._readers.values import exact_tensors
 from formal.errors import InputError
-from formal.network import Affine, Hidden, Network, Recurrent, Tensor
+from formal.network import ACTIVATIONS, Affine, Hidden, Network, Recurrent, Tensor
 
 
 def network_of(stages: Sequence[Stage], encoding: Tensor | None) -> tuple[Network, Uses]:

@@ -18,7 +18,7 @@ REMEDY = (
     "Leave out what the outputs do not depend on with --ignore NAME, "
     f"or say what a layer is with --role NAME={'|'.join(ROLES)}"
 )
-_MOST_LAYERS = 6
+MAX_DENSE_LAYERS = 6
 _NAMED_HEAD = re.compile(r"head|out|decod|classif|logit|pred|unemb|h2o|hidden2|(^|_)w_y", re.IGNORECASE)
 _NAMED_EMBEDDING = re.compile(r"emb|lookup", re.IGNORECASE)
 _NAMED_INPUT = re.compile(r"emb|lookup|encod|input|(^|_)in($|_)|i2h", re.IGNORECASE)
@@ -54,7 +54,7 @@ def plausible_roles(name: str, has_bias: bool, listed_first: bool | None) -> fro
 
 def wire(layers: Sequence[Dense], inputs: int, units: int, encoded: int | None) -> Wiring:
     """`inputs` and `units` are the recurrent stack's widths. `encoded` is the width of `--encoding`."""
-    wirings = [] if len(layers) > _MOST_LAYERS else list(_wirings(layers, inputs, units, encoded))
+    wirings = [] if len(layers) > MAX_DENSE_LAYERS else list(_wirings(layers, inputs, units, encoded))
     preferences: list[Callable[[Wiring], bool]] = [
         lambda wiring: all(layer.listed_first in (None, role != "head") for layer, role in wiring),
         lambda wiring: all(role == "embedding" for layer, role in wiring[:1] if _is_named_embedding(layer)),
@@ -69,7 +69,8 @@ def wire(layers: Sequence[Dense], inputs: int, units: int, encoded: int | None) 
     if not wirings:
         raise InputError(
             f"sinc does not understand how {shapes} fit around a recurrent network of {inputs} input(s) and "
-            f"{units} unit(s): it reads an embedding, one input layer and a head. {REMEDY}"
+            f"{units} unit(s): it reads an embedding, one input layer and a head, at most {MAX_DENSE_LAYERS} "
+            f"matrices in all. {REMEDY}"
         )
     if len(wirings) > 1:
         raise InputError(f"{shapes} can be wired in more than one way, and sinc does not guess. {REMEDY}")

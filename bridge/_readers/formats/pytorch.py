@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bridge._readers.stored import EXPORT
+from bridge._readers.formats.checkpoints import unwrap
+from bridge._readers.formats.pickles import check_pickle
+from bridge._readers.stored import EXPORT, Stored
 from formal.errors import InputError
 
 
@@ -36,6 +38,11 @@ def _plain_data() -> list[Any]:
         *dtypes,
         *paths,
     ]
+
+
+def read_pytorch(path: pathlib.Path) -> Stored:
+    check_pickle(path)
+    return unwrap("PyTorch", load_weights_only(path))
 
 
 def load_weights_only(path: pathlib.Path) -> object:

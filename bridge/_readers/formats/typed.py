@@ -1,7 +1,7 @@
 """Models that people type: `--cell`, `--encoding` and the JSON form. Their numbers are exact."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from bridge._readers.limits import check_entries, check_json_bytes
 from bridge._readers.names import listed
 from bridge._readers.stored import SETTINGS, Stored
-from bridge._readers.values import exact_array, exact_number
+from bridge._readers.values import exact_array, exact_number, rounded
 from formal.arithmetic import FORMATS
 from formal.errors import InputError, abridged, one_of
 from formal.network import Tensor
 
-MAX_JSON_BYTES = 16 << 20
-
+_BYTE_ORDER_MARK = "\ufeff"  # A shell leaves it in "$(cat FILE)".
 _CELL_KEYS = {"a": "a", "b": "b", "u": "U", "threshold": "threshold", "h0": "h0"}
 _CELL_EXAMPLE = "a=1,b=-1,U=1,threshold=0.5"
 _JSON_KEYS = ("version", "comment", "cell", "weights", "dtype", *SETTINGS)
@@ -26,7 +26,7 @@ _JSON_KEYS = ("version", "comment", "cell", "weights", "dtype", *SETTINGS)
 def read_cell(text: str) -> Stored:
     """`a=...,b=...,U=...`, with `threshold` and `h0` if wanted."""
     pairs = []
-    for part in filter(str.strip, text.split(",")):
+    for part in filter(str.strip, text.removeprefix(_BYTE_ORDER_MARK).split(",")):
         name, equals, value = part.partition("=")
         if not equals or "=" in value:
             raise InputError(
@@ -39,16 +39,16 @@ def read_cell(text: str) -> Stored:
 
 def read_encoding(encoding: str | Iterable[Iterable[object]]) -> Tensor:
     """One vector a token: `1,0;0,1`, or rows of numbers."""
-    rows = [row.split(",") for row in encoding.split(";")] if isinstance(encoding, str) else encoding
-    table = exact_array("--encoding", rows)
+    if isinstance(encoding, str):
+        encoding = [row.split(",") for row in encoding.removeprefix(_BYTE_ORDER_MARK).split(";")]
+    table = exact_array("--encoding", encoding)
     if table.ndim != 2:
         raise InputError("--encoding needs one vector for each token, like '1;-1' or '1,0;0,1'")
     return table
 
 
 def read_json(path: Path) -> Stored:
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise InputError("sinc reads at most 16 MiB of JSON: save a large model as safetensors")
+    check_json_bytes(path.stat().st_size, "save a large model as safetensors")
     try:
         # Numbers stay text until their key is known, so that none is rounded and an error can name it.
         document = json.loads(
@@ -70,11 +70,19 @@ def read_json(path: Path) -> Stored:
 
 
 def _model(document: dict[str, Any]) -> Stored:
-    """The contents of `cell` or of `weights` may also stand at the top, as `json.dump` of a state dict has them."""
     fields = {key.lower(): value for key, value in document.items() if key.lower() in _JSON_KEYS}
     rest = {key: value for key, value in document.items() if key.lower() not in _JSON_KEYS}
     if str(fields.get("version", "1")).strip() not in ("1", "1.0"):
         raise InputError(f"the model has version {abridged(fields['version'])}, and this sinc reads 1: upgrade sinc")
+    stored, settings = _body(fields, rest), _settings(fields)
+    if "activation" in stored.settings:
+        one_of("activation of a cell", settings.get("activation", "relu"), ("relu",))
+    stored = replace(stored, settings={**stored.settings, **settings})
+    return _rounded(stored, fields["dtype"]) if fields.get("dtype") is not None else stored
+
+
+def _body(fields: dict[str, Any], rest: dict[str, Any]) -> Stored:
+    """The contents of `cell` or of `weights` may also stand at the top, as `json.dump` of a state dict has them."""
     bodies = [name for name in ("cell", "weights") if name in fields]
     if bodies and rest:
         raise InputError(f"unknown key {listed(rest)} beside {bodies[0]!r}: the keys are {', '.join(_JSON_KEYS)}")
@@ -82,19 +90,19 @@ def _model(document: dict[str, Any]) -> Stored:
     if len(bodies) > 1 or not isinstance(body, dict) or not body:
         raise InputError('give either "cell": {"a": 1, "b": -1, "U": 1}, or "weights" with PyTorch\'s keys')
     if bodies == ["cell"] or (not bodies and any(key.lower() in ("a", "b", "u") for key in body)):
-        stored = _cell("JSON", body.items())
-    else:
-        stored = Stored("JSON", {key: exact_array(key, value) for key, value in body.items()})
+        return _cell("JSON", body.items())
+    check_entries(len(body))
+    return Stored("JSON", {key: exact_array(key, value) for key, value in body.items()})
+
+
+def _settings(fields: dict[str, Any]) -> dict[str, str]:
     settings = {key: fields[key] for key in SETTINGS if fields.get(key) is not None}
     if isinstance(settings.get("softmax"), bool):
         settings["softmax"] = str(settings["softmax"]).lower()
     for key, value in settings.items():
         if not isinstance(value, str):
             raise InputError(f'"{key}" must be a string, not {abridged(value)}')
-    if "activation" in stored.settings:
-        one_of("activation of a cell", settings.get("activation", "relu"), ("relu",))
-    stored = replace(stored, settings={**stored.settings, **settings})
-    return _rounded(stored, fields["dtype"]) if fields.get("dtype") is not None else stored
+    return settings
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -126,8 +134,5 @@ def _cell(format: str, pairs: Iterable[tuple[str, object]]) -> Stored:
 
 def _rounded(stored: Stored, dtype: object) -> Stored:
     format = FORMATS[one_of("dtype", str(dtype).lower().replace("torch.", ""), FORMATS)]
-    tensors: Mapping[str, Any] = {
-        key: np.array([format.nearest(value) for value in array.flat]).astype(format.dtype).reshape(array.shape)
-        for key, array in stored.tensors.items()
-    }
+    tensors = {key: rounded(array, format) for key, array in stored.tensors.items()}
     return replace(stored, tensors=tensors, threshold=Fraction(float(format.nearest(stored.threshold))))

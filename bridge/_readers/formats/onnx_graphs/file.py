@@ -1,4 +1,4 @@
-"""Opening an ONNX file, and choosing its input and its output."""
+"""Choosing an ONNX graph's input and its output, and reading what lies between them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import external_data_helper, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from bridge._readers.formats.onnx_graphs.constants import MOVING
 from bridge._readers.formats.onnx_graphs.flows import Flow
+from bridge._readers.formats.onnx_graphs.loading import load_model
 from bridge._readers.formats.onnx_graphs.runnable import Runnable
 from bridge._readers.formats.onnx_graphs.tracing import trace
 from bridge._readers.formats.onnx_graphs.unrolled import rolled
-from bridge._readers.limits import MAX_FILE_BYTES, check_size
+from bridge._readers.limits import check_size
 from bridge._readers.names import listed
 from bridge._readers.stages import ENDINGS
 from bridge._readers.stored import Stored, stored_chain
 from formal.errors import InputError
 
 _OLDEST_OPSET = 9
-_MAX_NODES = 100_000
 
 
 def read_onnx(path: Path, ignore: Sequence[str]) -> Stored:
     """An ignored input is zero, and an ignored output is not looked at."""
-    model, ignored = _load(path), {name.strip() for name in ignore}
+    model, ignored = load_model(path), {name.strip() for name in ignore}
     graph = model.graph
     output = _output(graph, ignored)
     nodes = _ancestors(graph, output)
@@ -52,37 +52,6 @@ def read_onnx(path: Path, ignore: Sequence[str]) -> Stored:
     runnable = _runnable(model, sources[0], constants | zeros, values, logits)
     skipped = [*zeros, *(each.name for each in graph.output if each.name != output)]
     return replace(stored_chain("ONNX", stages), skipped=tuple(skipped), graph=runnable)
-
-
-def _load(path: Path) -> onnx.ModelProto:
-    model = onnx.load(path, format="protobuf", load_external_data=False)
-    if len(model.graph.node) > _MAX_NODES:
-        raise InputError(f"the graph has over {_MAX_NODES:,} nodes: export it with a shorter example")
-    in_nodes = [each.t for node in model.graph.node for each in node.attribute if each.HasField("t")]
-    tensors = [*model.graph.initializer, *in_nodes]
-    check_size(tensor.dims for tensor in tensors)
-    for tensor in filter(external_data_helper.uses_external_data, tensors):
-        _check_is_beside(path, external_data_helper.ExternalDataInfo(tensor).location)
-        external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
-    try:
-        onnx.checker.check_model(model)
-    except onnx.checker.ValidationError as error:
-        detail = " ".join(str(error).split())[:200]
-        raise InputError(f"the graph is cut short or not valid ONNX ({detail}): export it again") from None
-    return model
-
-
-def _check_is_beside(path: Path, location: str) -> None:
-    data = path.parent / location
-    if Path(location).name != location or "\\" in location or data.is_symlink():
-        raise InputError(
-            f"the weights are said to lie in {listed([location])}, and sinc opens only a plain file beside the "
-            "model: export with external_data=False"
-        )
-    if not data.is_file():
-        raise InputError(f"the weights lie in {listed([location])}, which is missing: copy it beside the model")
-    if data.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{listed([location])} is larger than the 1 GiB that sinc reads")
 
 
 def _opset(model: onnx.ModelProto) -> int:

@@ -12,7 +12,7 @@ from bridge._readers.formats.onnx_graphs.flows import ONE, Axis, Flow, Stack, at
 from bridge._readers.formats.onnx_graphs.nodes import Node
 from bridge._readers.stages import Stage
 
-_MOST_TOKENS = 4096
+MAX_ONE_HOT = 4096
 
 
 def shape(node: Node) -> Any:
@@ -112,17 +112,17 @@ def gather(node: Node) -> Flow:
 
 def one_hot(node: Node) -> Flow:
     flow, depth, values = node.flow(), int(node.constant(1).item()), node.constant(2)
-    if values.tolist() != [0, 1] or node.attribute("axis", -1) not in (-1, len(flow.axes)) or depth > _MOST_TOKENS:
-        raise node.refusal("is not plain: sinc reads the values 0 and 1 along the last axis, for up to 4,096 tokens")
+    if values.tolist() != [0, 1] or node.attribute("axis", -1) not in (-1, len(flow.axes)) or depth > MAX_ONE_HOT:
+        raise node.refusal(f"is not plain: sinc reads 0 and 1 along the last axis, for up to {MAX_ONE_HOT:,} tokens")
     return replace(_embedded(node, flow, np.eye(depth, dtype=np.float16)), dtype=values.dtype)
 
 
 def equal(node: Node) -> Flow:
     """One-hot vectors, as the default exporter makes them: each token compared with 0, 1, 2 and so on."""
     flow, values = node.flow(), node.constant(1)
-    is_range = values.ndim <= len(flow.axes) and values.size <= _MOST_TOKENS and values.shape[-1:] == (values.size,)
+    is_range = values.ndim <= len(flow.axes) and values.size <= MAX_ONE_HOT and values.shape[-1:] == (values.size,)
     if not (is_range and flow.axes[-1] == ONE and values.ravel().tolist() == list(range(values.size))):
-        raise node.refusal("does not make one-hot vectors, and sinc reads no other comparison")
+        raise node.refusal(f"is no one-hot of up to {MAX_ONE_HOT:,} tokens, and sinc reads no other comparison")
     tokens = replace(flow, axes=flow.axes[:-1])
     return replace(_embedded(node, tokens, np.eye(values.size, dtype=np.float16)), dtype=np.dtype(bool))
 

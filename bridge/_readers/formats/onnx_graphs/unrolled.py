@@ -5,8 +5,9 @@ from typing import Any
 
 from bridge._readers.formats.onnx_graphs.flows import Feedback, Flow, Opening, Stages, at_first_step
 from bridge._readers.formats.onnx_graphs.nodes import Node
-from bridge._readers.stages import ACTIVATIONS, Stage
+from bridge._readers.stages import Stage
 from formal.errors import InputError
+from formal.network import ACTIVATIONS
 
 _NOT_A_STEP = "adds two computed values, and is not the same step of one unrolled ReLU or tanh layer each time"
 
