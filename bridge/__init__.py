@@ -1,4 +1,4 @@
-"""sinc's Python API. These five names are public and stay; everything else in sinc is private.
+"""sinc's Python API. These names are public and stay; everything else in sinc is private.
 
 >>> from bridge import verify
 >>> report = verify("examples/trained.pt", activation="relu", language="dyck1")
@@ -8,8 +8,21 @@
 
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.report import Report
+from bridge._toolkit.assertion import assert_counts
+from bridge._toolkit.monitor import BoundMonitor
+from bridge._toolkit.strings import labels_of, strings_of
 from bridge._verify import verify
 from formal.errors import InputError
 from neural.regulariser import cic_loss
 
-__all__ = ["Counterexample", "InputError", "Report", "cic_loss", "verify"]
+__all__ = [
+    "BoundMonitor",
+    "Counterexample",
+    "InputError",
+    "Report",
+    "assert_counts",
+    "cic_loss",
+    "labels_of",
+    "strings_of",
+    "verify",
+]

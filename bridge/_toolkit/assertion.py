@@ -1,0 +1,73 @@
+"""A verdict as an assertion."""
+
+import math
+from textwrap import shorten
+from typing import Unpack
+
+from bridge._model import Model, Options, load
+from bridge._reports.report import Report
+from bridge._toolkit.keywords import Keywords, Source, checked_count
+from bridge._verify import (
+    DEFAULT_TIMEOUT,
+    before_replay,
+    checked_device,
+    checked_timeout,
+    deadline_for,
+    decided,
+    explained,
+)
+from formal.arithmetic import Arithmetic, arithmetic_named
+from formal.deadline import Deadline
+from formal.verdicts import Proved, Refuted, Verdict
+
+
+def assert_counts(
+    model: Source,
+    *,
+    up_to: int | None = None,
+    arithmetic: str = "real",
+    timeout: float = DEFAULT_TIMEOUT,
+    device: str = "auto",
+    **options: Unpack[Keywords],
+) -> None:
+    """Assert that a network is proved right on all strings: of every length, or of at most `up_to` tokens.
+
+    Otherwise raises `AssertionError` with the report, also where the verdict is unknown. With `up_to`, the search ends
+    as soon as that length is proved or a failure within it is found. The other options are those of `verify`.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    length = math.inf if up_to is None else checked_count("up_to", up_to)
+    chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
+    read = load(model, Options(**options))
+    deadline = deadline_for(read, seconds)
+    verdict = _settled(read, chosen, before_replay(read, chosen, deadline), device, length)
+    if isinstance(verdict, Proved) or verdict.correct_up_to >= length:
+        return
+    report = Report(explained(read, chosen, verdict, deadline))
+    raise AssertionError(f"{_headline(report, length)}\n\n{report}")
+
+
+class _Settled(Exception):
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+def _settled(model: Model, arithmetic: Arithmetic, deadline: Deadline, device: str, length: float) -> Verdict:
+    def stop_if_settled(verdict: Verdict) -> None:
+        is_wrong = isinstance(verdict, Refuted) and verdict.word.length <= length
+        if is_wrong or isinstance(verdict, Proved) or verdict.correct_up_to >= length:
+            raise _Settled(verdict)
+
+    try:
+        return decided(model, arithmetic, deadline, device, None if length == math.inf else stop_if_settled)
+    except _Settled as early:
+        return early.verdict
+
+
+def _headline(report: Report, length: float) -> str:
+    """One line, since pytest's summary shows no more."""
+    failure = report.counterexample
+    if failure and failure.length <= length:
+        return f"wrong at length {failure.length:,}, on {shorten(str(failure), 200, placeholder=' ...')}"
+    goal = "for every length" if length == math.inf else f"up to {length:,}"
+    return f"proved up to length {report.correct_up_to:,} only, and not {goal}"

@@ -1,0 +1,75 @@
+"""Turning any wishes into a string of a language, so that whatever Hypothesis draws or shrinks to is one."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from formal.errors import InputError
+from formal.languages.machine import CounterMachine
+from neural.data.walks import configuration_graph
+
+_START = 1
+
+
+class Members:
+    """The non-empty strings of up to `longest` letters that a machine accepts."""
+
+    def __init__(self, machine: CounterMachine, longest: int) -> None:
+        self.machine, self.longest = machine, longest
+        successors, accepting = configuration_graph(machine, longest)
+        self._steps = [dict[str, int](zip(machine.alphabet, row, strict=True)) for row in successors.tolist()]
+        self._distances = _distances(self._steps, accepting.tolist())
+        if not self._fits(_START, self._homeward(_START), 0):
+            raise InputError(f"the language was found to have no string of 1 to {longest} tokens: raise max_length")
+
+    def following(self, runs: Iterable[tuple[str, int]]) -> str:
+        """Repeats each pattern as often as wished, or while the string can still be finished. Then finishes it.
+
+        If a pattern cannot even begin, another letter stands in for it, so that few wishes come to the same string.
+        """
+        letters: list[str] = []
+        at = _START
+        for wished, times in runs:
+            patterns = (each for each in (wished, *self.machine.alphabet) if self._fits(at, each[0], len(letters)))
+            for letter in next(patterns, "") * times:
+                if not self._fits(at, letter, len(letters)):
+                    break
+                letters.append(letter)
+                at = self._steps[at][letter]
+        while self._distances[at]:
+            letters.append(self._homeward(at))
+            at = self._steps[at][letters[-1]]
+        return "".join(letters)
+
+    def near_misses(self, member: str, at: int) -> list[str]:
+        """The strings outside the language that deleting, replacing or inserting a letter at this place gives."""
+        edits = (text for text in self._edits(member, at) if 0 < len(text) <= self.longest)
+        return [text for text in edits if not self.machine.recognises(text)]  # An edit may lead beyond the graph.
+
+    def _edits(self, text: str, at: int) -> Iterator[str]:
+        yield text[:at] + text[at + 1 :]
+        for removed in (1, 0):
+            yield from (text[:at] + letter + text[at + removed :] for letter in self.machine.alphabet)
+
+    def _fits(self, at: int, letter: str, length: int) -> bool:
+        """Whether a string of this length, which has led to `at`, can be finished after `letter`."""
+        return length + 1 + self._distances[self._steps[at][letter]] <= self.longest
+
+    def _homeward(self, at: int) -> str:
+        """The first letter of a shortest way to acceptance."""
+        return min(self._steps[at], key=lambda letter: self._distances[self._steps[at][letter]])
+
+
+def _distances(steps: list[dict[str, int]], accepting: list[bool]) -> list[float]:
+    """How many letters each configuration is from acceptance."""
+    sources: list[list[int]] = [[] for _ in steps]
+    for source, row in enumerate(steps):
+        for target in row.values():
+            sources[target].append(source)
+    distances = [0 if each else math.inf for each in accepting]
+    reached = [at for at, each in enumerate(accepting) if each]
+    for target in reached:
+        for source in sources[target]:
+            if distances[source] == math.inf:
+                distances[source] = distances[target] + 1
+                reached.append(source)
+    return distances

@@ -1,0 +1,67 @@
+"""Watching the proved bound while a network trains."""
+
+import math
+from typing import TypedDict, Unpack
+
+from bridge._model import Options, load
+from bridge._reports.findings import name_of
+from bridge._toolkit.keywords import Keywords, Source, checked_count
+from bridge._verify import checked_timeout, deadline_for, decided
+from formal.arithmetic import arithmetic_named
+from formal.errors import InputError
+from formal.verdicts import Proved, Refuted, Unknown, Verdict
+
+
+class Record(TypedDict):
+    """`bound` is infinite with a proof, so that it always compares and plots as a number."""
+
+    step: int
+    verdict: str
+    bound: float
+    failure_length: int | None
+    reason: str | None
+
+
+class BoundMonitor:
+    """Verifies a model at every `every`-th call of `step`, for at most `timeout` seconds, and keeps a `history`.
+
+    It only reads the weights, on the CPU, and replays nothing. The other options are those of `verify`.
+    """
+
+    def __init__(
+        self,
+        model: Source,
+        *,
+        every: int = 100,
+        timeout: float = 1.0,
+        arithmetic: str = "real",
+        **options: Unpack[Keywords],
+    ) -> None:
+        self.history: list[Record] = []
+        self._model, self._options, self._arithmetic = model, Options(**options), arithmetic_named(arithmetic)
+        self._every, self._seconds, self._steps = checked_count("every", every), checked_timeout(timeout), 0
+        load(model, self._options).specification()  # A mistake must show now, since `step` raises none.
+
+    def step(self) -> Record | None:
+        """Call it after each step of the optimiser. Returns the new record of `history`, if one was due."""
+        self._steps += 1
+        if self._steps % self._every:
+            return None
+        verdict = self._verdict()
+        record = Record(
+            step=self._steps,
+            verdict=name_of(verdict),
+            bound=math.inf if isinstance(verdict, Proved) else verdict.correct_up_to,
+            failure_length=verdict.word.length if isinstance(verdict, Refuted) else None,
+            reason=verdict.reason if isinstance(verdict, Unknown) else None,
+        )
+        self.history.append(record)
+        return record
+
+    def _verdict(self) -> Verdict:
+        """Weights that have diverged prove nothing, and whether to go on is for the training loop to decide."""
+        try:
+            read = load(self._model, self._options)
+            return decided(read, self._arithmetic, deadline_for(read, self._seconds), "cpu")
+        except InputError as error:
+            return Unknown(0, str(error))
