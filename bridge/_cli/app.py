@@ -54,6 +54,8 @@ def _sinc(
 ) -> None:
     """Tell whether a recurrent network counts: a proof for every length, or the shortest failing string.
 
+    Start with: sinc verify MODEL --language dyck1, or without a file: sinc verify --cell a=1,b=-1.01,U=1
+
     Exit status: 0 proved, 10 refuted, 20 unknown, 2 bad input.
     """
 

@@ -1,17 +1,18 @@
 """The flags that every command that reads a model shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
-from bridge._options import ACTIVATIONS
 from formal.arithmetic import FORMATS, REAL
 from formal.languages.catalogue import BUILT_IN
+from formal.network import ACTIVATIONS
 from formal.specification import CLASSES, READOUTS
 from neural.devices import DEVICES
 
 _READING, _MEANING = "How to read the model", "What it should compute"
+_SUFFIXES = ".pt, .pth, .ckpt, .safetensors, .npz, .onnx, .keras or .json"
 
 READOUT_NAMES = [f"classes:{','.join(CLASSES)}" if name == "classes" else name for name in READOUTS]
 
@@ -29,14 +30,18 @@ def choice(help: str, choices: Iterable[str], panel: str | None = None) -> objec
 
 Models = Annotated[
     list[str] | None,
-    typer.Argument(
-        metavar="MODEL", help=".pt, .pth, .ckpt, .safetensors, .npz, .onnx, .keras or .json", show_default=False
-    ),
+    typer.Argument(metavar="MODEL", help=f"Model files: {_SUFFIXES}.", show_default=False),
 ]
-OneModel = Annotated[str | None, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
+OneModel = Annotated[
+    str | None, typer.Argument(metavar="MODEL", help=f"A model file: {_SUFFIXES}.", show_default=False)
+]
 Cell = Annotated[
     str | None,
-    _flag("A cell in place of a file, like a=1,b=-1,U=1,threshold=0.5. It may have h0 too.", metavar="WEIGHTS"),
+    _flag(
+        "One ReLU cell in place of a file, like a=1,b=-1,U=1: an opener adds a, a closer adds b, "
+        "and U scales the state. It may have a threshold and h0 too.",
+        metavar="WEIGHTS",
+    ),
 ]
 Language = Annotated[
     str | None,
@@ -45,8 +50,9 @@ Language = Annotated[
 Readout = Annotated[
     str | None,
     choice(
-        "zero, accept, open, next, or classes:valid,incomplete,invalid in the order of the outputs. "
-        "By default zero, accept or open, for 0, 1 or 2 outputs.",
+        "What the outputs mean. zero: no output, and a state of 0 accepts. accept: one output, on in the language. "
+        "open: two, the second on while the count is positive. next: one a token, on if it may follow. "
+        "classes:valid,incomplete,invalid: three, in that order. By default zero, accept or open, as fits.",
         READOUT_NAMES,
         _MEANING,
     ),
@@ -75,10 +81,10 @@ End = Annotated[
 Encoding = Annotated[
     str | None, _flag("Each token's input vector if it is not one-hot, like '1;-1'.", _READING, "VECTORS")
 ]
-Ignore = Annotated[list[str] | None, _flag("Leave out a tensor or a layer. May be repeated.", _READING, "NAME")]
+Ignore = Annotated[list[str] | None, _flag("Leave out a tensor or a layer. May be repeated.", _READING, "KEY")]
 Role = Annotated[
     list[str] | None,
-    _flag("Say that a layer is the embedding, input or head. May be repeated.", _READING, "NAME=ROLE"),
+    _flag("Say that a layer is the embedding, input or head. May be repeated.", _READING, "KEY=ROLE"),
 ]
 Timeout = Annotated[float, typer.Option(help="The time limit for each model.", metavar="SECONDS")]
 Device = Annotated[

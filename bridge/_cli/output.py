@@ -1,14 +1,14 @@
 """Results to standard output; progress and errors to standard error; the exit status."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import IntEnum
 from functools import cache, partial
 from typing import Any
 
-import typer
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -23,6 +23,7 @@ from rich.progress import (
 from rich.table import Column
 from rich.text import Text
 
+from bridge._reports.as_text import visible
 from bridge._watch import Watch
 from formal.verdicts import Proved, Refuted, Verdict
 
@@ -40,13 +41,8 @@ def worst(statuses: Iterable[Status]) -> Status:
     return min(statuses, key=list(Status).index)
 
 
-def _plain(text: str) -> Text:
-    """Names come from files, so neither markup nor a terminal's control characters may act."""
-    return Text("".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text))
-
-
 def show(text: str) -> None:
-    styled = _plain(text)
+    styled = Text(visible(text))
     for word, style in (("PROVED", "bold green"), ("REFUTED", "bold red"), ("UNKNOWN", "bold yellow")):
         styled.highlight_regex(rf"\A{word}\b", style)
     Console(soft_wrap=True).print(styled)
@@ -58,11 +54,13 @@ def show_json(value: dict[str, Any]) -> None:
 
 def show_strings(lines: str) -> None:
     """Strings of a language. A file or a pipe gets UTF-8 in any locale, since that is what `train --extra` reads."""
-    typer.echo(lines if sys.stdout and sys.stdout.isatty() else lines.encode())
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(lines, flush=True)
 
 
 def note(text: str) -> None:
-    _errors().print(_plain(text), soft_wrap=True)
+    _errors().print(Text(visible(text)), soft_wrap=True)
 
 
 @cache
@@ -81,8 +79,9 @@ def _display(text: str, *columns: ProgressColumn) -> Iterator[Callable[..., None
     is_seen = console.file.isatty() and not console.is_dumb_terminal
     spinner = SpinnerColumn("line" if console.options.ascii_only else "dots")
     label = TextColumn("{task.description}", markup=False, table_column=Column())
-    with Progress(spinner, label, *columns, console=console, transient=True, disable=not is_seen) as display:
-        yield partial(display.update, display.add_task(_plain(text).plain, total=None))
+    display = Progress(spinner, label, *columns, console=console, transient=True)
+    with display if is_seen else nullcontext():
+        yield partial(display.update, display.add_task(visible(text), total=None))
 
 
 @contextmanager
@@ -103,7 +102,7 @@ def progress_bar(text: str) -> Iterator[Callable[[int, int], None]]:
 def watched(text: str) -> Iterator[Watch]:
     """A spinner with the best result so far, on a terminal only."""
     with _display(text) as update:
-        yield Watch(lambda verdict: update(description=_plain(f"{text}: {_so_far(verdict)}").plain))
+        yield Watch(lambda verdict: update(description=visible(f"{text}: {_so_far(verdict)}")))
 
 
 def _so_far(verdict: Verdict) -> str:
