@@ -2,7 +2,7 @@
 
 | Block | What is done with it |
 | console | Each `$ sinc` line must print what follows it. A line `...` stands for any lines. |
-| python | It is run. |
+| python | It is run, and so is each `test_` function that it defines. |
 | sh | Each `sinc` line is parsed, and run unless it is slow or is about a file of the reader's own. |
 """
 
@@ -73,10 +73,19 @@ def check_shell_line(line):
         Path(output).write_text(result.stdout, encoding="utf-8")
 
 
+def run_python(code, file):
+    """From a file, since Hypothesis and tracebacks read the source."""
+    file.write_text(code, encoding="utf-8")
+    defined = {"__name__": "__main__"}
+    exec(compile(code, file, "exec"), defined)
+    for test in [value for key, value in defined.items() if key.startswith("test_") and callable(value)]:
+        test()
+
+
 def work_through(page):
-    for language, text in blocks(page):
+    for number, (language, text) in enumerate(blocks(page)):
         if language == "python":
-            exec(compile(text, name_of(page), "exec"), {"__name__": "__main__"})
+            run_python(text, Path(f"block_{number}.py").resolve())
         elif language == "console":
             for transcript in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
                 check_transcript(transcript)
