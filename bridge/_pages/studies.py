@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from base64 import b64encode
 from decimal import Decimal, InvalidOperation
 from itertools import islice
@@ -16,6 +17,9 @@ from bridge._pages.rendering import rendered
 from bridge._pages.tables import Entry, Table, table
 
 _MOST_ROWS = 5_000
+
+_IN_AN_INTERVAL = re.compile(r"(?<=\d,) (?=[-+\d.,e]+\])")
+"""A table's cell may break its line, but not here."""
 
 _LISTINGS = {
     "counting": ("Every model's verdict", "verdicts.csv", None),
@@ -35,7 +39,7 @@ _LISTINGS = {
 def study_page(folder: Path) -> str:
     manifest = json.loads((folder / "study.json").read_bytes())
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
-    tokens = markdown.parse((folder / "summary.md").read_text(encoding="utf-8"))
+    tokens = markdown.parse(_IN_AN_INTERVAL.sub("\N{NO-BREAK SPACE}", (folder / "summary.md").read_text("utf-8")))
     markdown.add_render_rule("image", lambda _, parts, at, *__: _figure(folder, parts[at]))
     markdown.add_render_rule("table_open", lambda *_: '<div class="scroll" tabindex="0"><table>')
     markdown.add_render_rule("table_close", lambda *_: "</table></div>")
@@ -52,7 +56,7 @@ def study_page(folder: Path) -> str:
         table=_listing(folder / name, columns),
         most_rows=_MOST_ROWS,
         command=rerunning(manifest["study"], manifest["settings"], folder),
-        versions=manifest.get("versions", {}),
+        versions=manifest.get("versions"),
     )
     return str(page)
 

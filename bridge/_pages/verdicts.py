@@ -22,7 +22,7 @@ from formal.verdicts import Refuted
 MOST_DRAWN = 100
 """Later models get no charts, so that a page of thousands still opens."""
 
-_COLUMNS = ("Model", "Verdict", "Right up to", "Fails at", "Shortest", "Replay", "a + b", "U - 1", "Language", "Layers")
+_COLUMNS = ("Model", "Verdict", "Right up to", "Fails at", "Shortest", "Language", "Layers", "Replay", "a + b", "U - 1")
 
 _DUTIES = {
     "zero": "the top layer's state must be 0 exactly when the prefix is in the language",
@@ -109,9 +109,9 @@ def _figures(findings: Findings) -> list[Entry]:
         Entry("every length", inf) if bound is None else Entry(whole(bound), bound),
         Entry(whole(found.length), found.length) if found else Entry("", None),
         words(("yes" if found.shortest else "not proved") if found else None),
+        words(findings.specification.language.title),
+        words(" ".join(f"{layer.kind}({layer.units})" for layer in findings.model.network.layers)),
         words(found.replay if found else None),
         gap(cell.a + cell.b if cell else None),
         gap(cell.U - 1 if cell else None),
-        words(findings.specification.language.title),
-        words(" ".join(f"{layer.kind}({layer.units})" for layer in findings.model.network.layers)),
     ]

@@ -41,7 +41,7 @@ def words(html):
 
 
 def command_in(html):
-    return unescape(re.search(r"<pre><code[^>]*>(.*?)</code>", html, re.DOTALL)[1])
+    return unescape(re.sub("</?span>", "", re.search("<pre><code>(.*?)</code>", html, re.DOTALL)[1]))
 
 
 def test_a_refutation_has_every_part():
@@ -161,7 +161,7 @@ def test_names_and_tokens_stay_text():
     assert ["verdict" in each for each in reports] == [True, False]
     assert "<img" not in html and "<b>missing" not in html
     assert "<img src=x onerror=alert(1)>\\x1b\\udcff.json counts" in words(html)
-    assert "2 models: 1 not read, 1 proved." in words(html)
+    assert "2 models: 1 not verified, 1 proved." in words(html)
 
 
 def test_past_so_many_models_the_charts_are_left_out(monkeypatch):
