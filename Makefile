@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint proofs bench
+.PHONY: demo test lint proofs wheel bench
 
 # The trained cell is refuted, which is exit status 10.
 demo: $(READY)
@@ -21,6 +21,10 @@ lint: $(READY)
 # Needs Coq, but no .venv.
 proofs:
 	$(PYTHON) -m proofs.coq.check
+
+# Builds a wheel, and runs it in a new environment. FULL=--full shares nothing with .venv, and tries a git URL too.
+wheel: $(READY)
+	$(BIN)/python .ci/install.py $(FULL)
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"

@@ -1,21 +1,32 @@
-"""The import direction, and what must stay unloaded."""
+"""The import direction, what must stay unloaded, and what the package declares."""
 
 import ast
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import bridge
+from neural.extras import EXTRAS
 
 ROOT = Path(__file__).parent.parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 
 FORBIDDEN = {
     "formal": ("neural", "proofs", "bridge", "torch"),
     "neural": ("proofs", "bridge", "z3", "formal.symbolic"),
     "proofs": ("neural", "bridge", "torch", "formal.cell.search", "formal.cell.decide"),
 }
+
+
+def loaded_by(module):
+    program = f"import sys, {module}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT).split())
 
 
 def imports(path):
@@ -55,25 +66,53 @@ def test_help_and_typed_cells_load_no_heavy_library(arguments):
 
 def test_the_public_names():
     assert {name for name in vars(bridge) if not name.startswith("_")} == set(bridge.__all__)
-    assert {"Counterexample", "InputError", "Report", "verify"} <= set(bridge.__all__)
+    released = "BoundMonitor Counterexample InputError Report assert_counts cic_loss labels_of strings_of verify"
+    assert set(released.split()) <= set(bridge.__all__)
+    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    assert [name for name in bridge.__all__ if f"`{name}`" not in manual] == []
+
+
+def test_importing_the_api_loads_no_heavy_or_optional_library():
+    loaded = loaded_by("bridge")
+    assert "bridge._toolkit.strings" in loaded
+    assert not {"hypothesis", "jinja2", "ml_dtypes", "pytest", "sympy", "torch", "typer", "z3"} & loaded
+
+
+def test_every_library_that_is_imported_is_declared():
+    """The installed wheel is tried beside the developers' libraries, where one left out would not be missed."""
+    declared = [*PROJECT["dependencies"], *(each for extra in EXTRAS.values() for each in extra)]
+    known = {canonicalize_name(Requirement(each).name) for each in declared} | {"keras", "triton"}  # Used if there.
+    sources = [path for package in ("bridge", *FORBIDDEN) for path in (ROOT / package).rglob("*.py")]
+    used = {name.split(".")[0] for path in sources for name in imports(path)}
+    used -= {"bridge", *FORBIDDEN, *sys.stdlib_module_names}
+    providers = packages_distributions()
+    assert {"numpy", "z3"} <= used
+    assert [name for name in used if not known & set(map(canonicalize_name, providers[name]))] == []
+
+
+def test_the_message_for_a_missing_extra_names_what_the_extra_holds():
+    offered = {name: tuple(each) for name, each in PROJECT["optional-dependencies"].items()}
+    assert {name: each for name, each in offered.items() if name not in ("bench", "dev")} == EXTRAS
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {PROJECT['version']}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
 def test_the_checker_loads_only_value_types():
-    program = "import sys, proofs.certificate.checker; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT).stdout.split()
+    loaded = loaded_by("proofs.certificate.checker")
     allowed = ("formal.languages", "proofs.certificate")
     values = ("alphabet", "arithmetic", "deadline", "errors", "network", "rationals", "specification", "words")
     ours = {name for name in loaded if name.startswith(("formal.", "proofs.")) and not name.startswith(allowed)}
     assert ours == {f"formal.{name}" for name in values}
-    assert not {"bridge", "neural", "torch", "z3", "sympy"} & set(loaded)
+    assert not {"bridge", "neural", "torch", "z3", "sympy"} & loaded
 
 
 def test_the_checker_of_networks_loads_no_search_inference_or_solver():
-    program = "import sys, proofs.certificate.networks.claims; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT).stdout.split()
+    loaded = loaded_by("proofs.certificate.networks.claims")
     engines = {name for name in loaded if name.startswith(("formal.networks.", "formal.invariants", "formal.cell"))}
     assert {name.split(".")[2] for name in engines} == {"kernel"}
-    assert not {"bridge", "neural", "torch", "z3", "sympy"} & set(loaded)
+    assert not {"bridge", "neural", "torch", "z3", "sympy"} & loaded
 
 
 def test_no_guard_of_the_checker_vanishes_when_optimised():
