@@ -1,6 +1,7 @@
 """A verification as text for people."""
 
 from collections.abc import Iterator
+from shlex import quote
 
 from bridge._reports.counterexample import Counterexample
 from bridge._reports.findings import Findings, Precision, bound_of, name_of
@@ -12,6 +13,7 @@ from formal.words import Word
 
 _WRITTEN_OUT = 40
 _MOST_BLOCK_CHARACTERS = 400
+_SUSPICIOUSLY_SHORT = 2
 
 
 def as_text(findings: Findings) -> str:
@@ -21,6 +23,7 @@ def as_text(findings: Findings) -> str:
         [f"  {line}" for line in (*(condition_lines(cell) if cell else ()), *reading_lines(findings))],
         list(_verdict(findings)),
         list(basis_lines(verdict)),
+        list(hint_lines(findings)),
         list(_precision(findings.precision, findings.specification.alphabet.tokens)) if findings.precision else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
@@ -101,6 +104,22 @@ def basis_lines(verdict: Verdict) -> Iterator[str]:
         yield from (f"  {line}" for line in basis.details)
     if basis.error_model:
         yield f"Error model: {basis.error_model}"
+
+
+def hint_lines(findings: Findings) -> Iterator[str]:
+    """A trained network that fails at once was probably trained on something else than the defaults say."""
+    found, model, specification = findings.counterexample, findings.model, findings.specification
+    if not found or found.length > _SUSPICIOUSLY_SHORT or model.stored.opener_first:
+        return
+    defaults = {
+        "language": specification.language.name,
+        "readout": specification.readout_name,
+        "tokens": quote(specification.alphabet.tokens),
+    }
+    if assumed := [f"--{name} {value}" for name, value in defaults.items() if getattr(model.options, name) is None]:
+        yield f"A failure this short may come from a default that does not fit: {' '.join(assumed)}."
+    if model.options.readout is None and specification.readout == "open":
+        yield "For two classes, as cross-entropy trains them, pass --readout classes:invalid,valid."
 
 
 def _precision(precision: Precision, tokens: str) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Measurement:
             "zero": "the greatest |h| in the top layer",
             "accept": "the output's probability",
             "open": "the second output's probability",
-            "classes": "the three classes' probabilities, with their powers added",
+            "classes": "the classes' probabilities, with their powers added",
             "next": "every token's probability, with their powers added",
         }[self.specification.readout]
 

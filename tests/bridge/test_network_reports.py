@@ -47,3 +47,11 @@ def test_only_a_claim_about_floats_has_an_error_model():
     model = rounded.to_dict()["basis"]["error_model"]
     assert "2^-24" in model
     assert f"Error model: {model}" in str(rounded)
+
+
+def test_a_failure_at_once_names_the_defaults_that_were_assumed():
+    model = constant(-1, 1)
+    assumed = str(verify(model, language="dyck1"))
+    assert "a default that does not fit: --readout open --tokens '()'." in assumed
+    assert "--readout classes:invalid,valid" in assumed
+    assert "default" not in str(verify(model, language="dyck1", readout="open", tokens="()"))
