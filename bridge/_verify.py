@@ -71,12 +71,11 @@ def verify(
     `model` is a path, a state dict or a live module; it is not changed. The options are the flags of
     `sinc verify`. Raises `InputError` if the model or an option cannot be used.
     """
-    names = (ignore,) if isinstance(ignore, str) else tuple(ignore) if isinstance(ignore, Iterable) else ignore
-    reading = (activation, tokens, start, encoding, names, {} if roles is None else roles)
+    reading = (activation, tokens, start, encoding, ignore, {} if roles is None else roles)
     options = Options(language, readout, *reading, end, softmax, cutoff, head_activation)
     chosen, seconds, device = arithmetic_named(arithmetic), checked_timeout(timeout), checked_device(device)
     read = load(model, options)
-    return Report(examine(read, chosen, deadline_for(read, seconds), device))
+    return Report(examine(read, chosen, deadline_for(read, seconds), device), seconds)
 
 
 def checked_device(name: str) -> str:

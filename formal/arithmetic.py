@@ -10,6 +10,8 @@ import numpy as np
 from formal.errors import InputError, one_of
 from formal.rationals import approximately
 
+_ENTRIES_IN_CACHE = 2**13
+
 
 @dataclass(frozen=True)
 class Reals:
@@ -64,9 +66,19 @@ class FloatFormat:
             raise InputError(f"the weight {approximately(value)} overflows {self.name}: use a wider --arithmetic")
         return self.accumulator(float(rounded))
 
-    @np.errstate(over="ignore", invalid="ignore")
+    def held(self, values: Any) -> Any:
+        """The same as `rounded`, in the accumulator."""
+        return self.rounded(values).astype(self.accumulator)
+
     def rounded(self, values: Any) -> Any:
         """`nearest` of each entry of an array of float64 or of fractions, in float64."""
+        entries, result = values.ravel(), np.empty(values.size)
+        for at in range(0, values.size, _ENTRIES_IN_CACHE):
+            result[at : at + _ENTRIES_IN_CACHE] = self._rounded(entries[at : at + _ENTRIES_IN_CACHE])
+        return result.reshape(values.shape)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _rounded(self, values: Any) -> Any:
         try:
             near = values.astype(np.float64)
         except OverflowError:

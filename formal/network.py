@@ -158,4 +158,6 @@ class Network:
 
     def encoding(self, token: int) -> list[Fraction]:
         """The vector that stands for the token with this index."""
-        return exact(self.token_vectors[token])
+        if self.embedding is not None:
+            return exact(self.embedding[token])
+        return [Fraction(index == token) for index in range(self.width)]

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from bridge._readers.stages import regated
-from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent
@@ -24,7 +24,7 @@ class InKeras:
     name = "Keras"
 
     def __init__(self, network: Network) -> None:
-        self._table, self._chunk = token_vectors(network, FLOAT32), chunk_size(network, _CHUNK)
+        self._table, self._chunk = FLOAT32.held(network.token_vectors), chunk_size(network, _CHUNK)
         with keras.device("cpu"):
             self._before = [_dense(network.projection)] if network.projection else []
             self._layers = [_recurrent(layer) for layer in network.layers]
@@ -69,5 +69,5 @@ def _recurrent(layer: Recurrent) -> Any:
 
 def _with_weights(layer: Any, weights: list[Any]) -> Any:
     layer.build((1, None, len(weights[0])))
-    layer.set_weights([rounded(each, FLOAT32) for each in weights])
+    layer.set_weights([FLOAT32.held(each) for each in weights])
     return layer

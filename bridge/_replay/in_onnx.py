@@ -15,7 +15,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 from bridge._readers.formats.onnx_graphs.cells import GATES
 from bridge._readers.formats.onnx_graphs.runnable import Runnable
 from bridge._readers.stages import regated
-from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks
 from formal.arithmetic import FLOAT32
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent
@@ -31,7 +31,7 @@ class InOnnxRuntime:
 
     def __init__(self, network: Network, graph: Runnable | None) -> None:
         self._network, self._graph = network, graph
-        self._table, self._chunk = token_vectors(network, FLOAT32), chunk_size(network, _CHUNK)
+        self._table, self._chunk = FLOAT32.held(network.token_vectors), chunk_size(network, _CHUNK)
 
     def run(self, inputs: Sequence[int], deadline: Deadline = NEVER) -> Any:
         if (graph := self._graph) and len(inputs) <= self._chunk and graph.takes(len(inputs)):
@@ -89,7 +89,7 @@ class _Builder:
         return name
 
     def _weight(self, values: Any) -> str:
-        self._weights.append(numpy_helper.from_array(rounded(values, FLOAT32), f"weight {len(self._weights)}"))
+        self._weights.append(numpy_helper.from_array(FLOAT32.held(values), f"weight {len(self._weights)}"))
         return str(self._weights[-1].name)
 
     def _affine(self, stage: Affine | None, values: str) -> str:
@@ -107,9 +107,7 @@ class _Builder:
         states = []
         for start in (layer.h0, layer.c0)[: 2 if layer.kind == "lstm" else 1]:
             states.append(f"state {len(self.first_states)}")
-            self.first_states[states[-1]] = rounded(np.zeros(layer.units) if start is None else start, FLOAT32)[
-                None, None
-            ]
+            self.first_states[states[-1]] = FLOAT32.held(np.zeros(layer.units) if start is None else start)[None, None]
         special: dict[str, Any] = {"RNN": {"activations": [layer.kind.title()]}, "GRU": {"linear_before_reset": 1}}
         inputs = [values, *(self._weight(each[None]) for each in weights), "", *states]
         last = [f"{state} last" for state in states]

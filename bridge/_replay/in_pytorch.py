@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from bridge._replay.runtime import chunk_size, chunks, rounded, token_vectors
+from bridge._replay.runtime import chunk_size, chunks
 from formal.arithmetic import FloatFormat
 from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Recurrent, Tensor
@@ -30,7 +30,7 @@ class InPyTorch:
 
     def _run(self, inputs: Sequence[int], deadline: Deadline) -> Any:
         network = self._network
-        table = self._tensor(token_vectors(network, self._format))
+        table = self._tensor(network.token_vectors)
         states = [self._first_state(layer) for layer in network.layers]
         for chunk in chunks(inputs, chunk_size(network, _CHUNK), deadline):
             values = self._apply(network.projection, table[chunk, None])
@@ -41,7 +41,7 @@ class InPyTorch:
         return self._apply(network.head, values)[-1, 0].double().numpy()
 
     def _tensor(self, values: Tensor) -> torch.Tensor:
-        return torch.tensor(rounded(values, self._format), device="cpu").to(self._dtype)
+        return torch.tensor(self._format.held(values), device="cpu").to(self._dtype)
 
     def _apply(self, stage: Affine | None, values: torch.Tensor) -> torch.Tensor:
         if stage is None:

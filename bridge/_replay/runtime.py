@@ -1,4 +1,4 @@
-"""What the runtimes have in common: rounded weights going in, and the readout's signals coming out."""
+"""What the runtimes have in common: a string going in by chunks, and the readout's signals coming out."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -7,7 +7,7 @@ import numpy as np
 
 from formal.arithmetic import FloatFormat
 from formal.deadline import NEVER, Deadline
-from formal.network import Network, Tensor
+from formal.network import Network
 from formal.specification import Signals, Specification
 from formal.words import Word
 
@@ -42,15 +42,6 @@ def _signals(values: Any, specification: Specification, format: FloatFormat) -> 
     with np.errstate(invalid="ignore"):  # An overflow in the runtime leaves every output off.
         weights = np.exp(values - values.max())
         return tuple((weights / weights.sum() > float(specification.cutoff)).tolist())
-
-
-def rounded(values: Tensor, format: FloatFormat) -> Any:
-    """Each value rounded once, in the format's accumulator type."""
-    return format.rounded(values).astype(format.accumulator)
-
-
-def token_vectors(network: Network, format: FloatFormat) -> Any:
-    return rounded(np.eye(network.width) if network.embedding is None else network.embedding, format)
 
 
 def chunk_size(network: Network, most: int) -> int:

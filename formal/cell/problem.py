@@ -1,23 +1,25 @@
 """From a one-cell network, a specification and an arithmetic to the few numbers that decide it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mat
 
 from formal.arithmetic import Arithmetic, FloatFormat
 from formal.cell.floats import evaluation as floats
 from formal.cell.floats.cell import RoundedCell, linear
 from formal.cell.floats.signals import rounded_signal
 from formal.cell.reals import evaluation as reals
-from formal.cell.reals.cell import ZERO, Cell, drive
+from formal.cell.reals.balls import rational
+from formal.cell.reals.cell import ZERO, Cell
 from formal.cell.zones import Bound, Count, Interval, Signal, Zones, count_of
 from formal.deadline import NEVER, Deadline
 from formal.errors import InputError
 from formal.languages.dyck import CLOSER, LANGUAGES, OPENER
-from formal.network import Affine, Network, exact
+from formal.network import Network, Tensor, exact
 from formal.specification import OUTPUTS, Specification
 from formal.words import Word
 
@@ -65,16 +67,28 @@ class Problem:
 
 
 def exact_cell(network: Network, specification: Specification) -> Cell:
-    layer, alphabet = network.layers[0], specification.alphabet
-    (U,), (bias,) = exact(layer.from_state.weight), exact(layer.from_state.bias)
-
-    def driven(index: int) -> Any:
-        return _input_term(network, index, lambda value: value, drive) + bias
-
-    (h0,) = [ZERO] if layer.h0 is None else exact(layer.h0)
+    layer, alphabet, drives = network.layers[0], specification.alphabet, exact_drives(network)
+    (U,), (h0,) = exact(layer.from_state.weight), [ZERO] if layer.h0 is None else exact(layer.h0)
     for index in alphabet.lead_in:
-        h0 = max(ZERO, U * h0 + driven(index))
-    return Cell(driven(alphabet.index(OPENER)), driven(alphabet.index(CLOSER)), U, h0)
+        h0 = max(ZERO, U * h0 + drives[index])
+    return Cell(drives[alphabet.index(OPENER)], drives[alphabet.index(CLOSER)], U, h0)
+
+
+@lru_cache(maxsize=1)  # A report asks several times, and an input layer may be wide.
+def exact_drives(network: Network) -> tuple[Fraction, ...]:
+    """What each token adds to the state."""
+    layer, projection = network.layers[0], network.projection
+    row = _matrix(layer.from_input.weight)
+    bias = rational(sum(exact(layer.from_input.bias) + exact(layer.from_state.bias), ZERO))
+    if projection:
+        row, bias = row * _matrix(projection.weight), bias + (row * _matrix(projection.bias[:, None]))[0, 0]
+    if network.embedding is not None:
+        row *= _matrix(network.embedding.T)
+    return tuple(Fraction(int(total.p), int(total.q)) for total in (each + bias for each in row.entries()))
+
+
+def _matrix(values: Tensor) -> Any:
+    return fmpq_mat([[*map(rational, row)] for row in values.tolist()])
 
 
 @np.errstate(all="ignore")
@@ -82,8 +96,15 @@ def _rounded_cell(network: Network, specification: Specification, format: FloatF
     layer, alphabet = network.layers[0], specification.alphabet
     (U,), (bias,) = exact(layer.from_state.weight), exact(layer.from_state.bias)
 
+    before = filter(None, (network.projection, layer.from_input))
+    stages = [([*format.held(each.weight).T], format.held(each.bias)) for each in before]
+
     def term(index: int) -> Any:
-        return _input_term(network, index, format.nearest, lambda *operands: linear(format, *operands))
+        """W_ih . x + b_ih for one token."""
+        vector = format.held(np.array(network.encoding(index)))
+        for columns, biases in stages:
+            vector = linear(format, columns, list(vector), biases)
+        return vector[0]
 
     (h0,) = [ZERO] if layer.h0 is None else exact(layer.h0)
     terms = term(alphabet.index(OPENER)), term(alphabet.index(CLOSER))
@@ -97,19 +118,6 @@ def _rounded_cell(network: Network, specification: Specification, format: FloatF
     return cell
 
 
-def _input_term(network: Network, index: int, number: Callable[[Fraction], Any], dot: Callable[..., Any]) -> Any:
-    """W_ih . x + b_ih for one token, in the arithmetic that `number` and `dot` stand for."""
-
-    def through(stage: Affine, vector: list[Any]) -> list[Any]:
-        rows = ([number(weight) for weight in exact(row)] for row in stage.weight)
-        return [dot(row, vector, number(bias)) for row, bias in zip(rows, exact(stage.bias), strict=True)]
-
-    vector = [number(entry) for entry in network.encoding(index)]
-    if network.projection:
-        vector = through(network.projection, vector)
-    return through(network.layers[0].from_input, vector)[0]
-
-
 def _signals(network: Network, specification: Specification, arithmetic: Arithmetic) -> tuple[Signal, ...]:
     if specification.readout == "zero" or network.head is None:
         threshold = specification.threshold
@@ -119,10 +127,10 @@ def _signals(network: Network, specification: Specification, arithmetic: Arithme
     outputs = zip(exact(network.head.weight), exact(network.head.bias), strict=True)
     if isinstance(arithmetic, FloatFormat):
         return tuple(rounded_signal(arithmetic, *map(arithmetic.nearest, output)) for output in outputs)
-    return tuple(_exact_signal(*output) for output in outputs)
+    return tuple(exact_signal(*output) for output in outputs)
 
 
-def _exact_signal(weight: Fraction, bias: Fraction) -> Signal:
+def exact_signal(weight: Fraction, bias: Fraction) -> Signal:
     if not weight:
         return Signal.constant(bias >= 0)
     edge = Bound(-bias / weight, True)

@@ -11,13 +11,14 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq_mat
 
 from formal.arithmetic import FLOAT32, REAL, FloatFormat
 from formal.cell.floats.bounds import exact_range_bound
 from formal.cell.floats.cell import RoundedCell, fraction
-from formal.cell.problem import Problem, exact_cell
-from formal.cell.reals.cell import ZERO, Cell, drive
+from formal.cell.problem import Problem, exact_cell, exact_drives
+from formal.cell.reals.balls import rational
+from formal.cell.reals.cell import ZERO, Cell
 from formal.cell.reals.invariant import counts_forever
 from formal.errors import InputError
 from formal.network import Affine, Network, Recurrent, Tensor, exact
@@ -70,7 +71,7 @@ def repaired(network: Network, specification: Specification, freedom: Freedom) -
     threshold = fraction(format.nearest(min(max(specification.threshold / old, ZERO), 1 - MARGIN) * step))
     specification = replace(specification, threshold=threshold)
     head = network.head and _head(network.head, specification.readout, (old, step), freedom.head_bias, format)
-    drives = [each * step / old for each in _drives(network)]
+    drives = [each * step / old for each in exact_drives(network)]
     for index in specification.lead_in:
         drives[index] = min(drives[index], ZERO)
     for index, sign in zip(specification.inputs.values(), (1, -1), strict=True):
@@ -111,15 +112,6 @@ def _head(head: Affine, readout: str, steps: tuple[Fraction, Fraction], has_bias
             bias = -slope * switch * has_bias
         rows.append([float(format.nearest(each)) for each in (slope / step, bias)])
     return Affine(np.array(rows)[:, :1], np.array(rows)[:, 1])
-
-
-def _drives(network: Network) -> list[Fraction]:
-    """What each token adds to the state."""
-    layer, vectors = network.layers[0], [network.encoding(token) for token in range(network.vocabulary)]
-    for stage in filter(None, (network.projection, layer.from_input)):
-        rows = list(zip(map(exact, stage.weight), exact(stage.bias), strict=True))
-        vectors = [[drive(row, vector, bias) for row, bias in rows] for vector in vectors]
-    return [vector[0] + exact(layer.from_state.bias)[0] for vector in vectors]
 
 
 def _driven(
@@ -170,7 +162,7 @@ def _solutions(vectors: Sequence[Sequence[Fraction]], goals: Sequence[Fraction])
     supports = (each for size in range(1, len(vectors) + 1) for each in combinations(range(width), size))
     for support in islice(supports, _MOST_SOLVES):
         rows = [[*(vector[at] for at in support), goal] for vector, goal in zip(vectors, goals, strict=False)]
-        reduced, rank = fmpq_mat([[fmpq(x.numerator, x.denominator) for x in each] for each in rows]).rref()
+        reduced, rank = fmpq_mat([[*map(rational, each)] for each in rows]).rref()
         if rank == len(support) and reduced[rank - 1, rank - 1] == 1:
             found = {at: Fraction(str(reduced[index, rank])) for index, at in enumerate(support)}
             yield [found.get(at, ZERO) for at in range(width)]

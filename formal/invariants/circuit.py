@@ -6,6 +6,7 @@ from typing import Any
 
 from flint import fmpq
 
+from formal.deadline import NEVER, Deadline
 from formal.network import Affine, Network, Tensor
 from formal.specification import Specification
 
@@ -66,7 +67,7 @@ class Circuit:
         return vector + vector[self.units : 0 : -1]
 
 
-def circuit_of(network: Network, specification: Specification) -> Circuit | None:
+def circuit_of(network: Network, specification: Specification, deadline: Deadline = NEVER) -> Circuit | None:
     """None for a network that is not all ReLU, or too large for exact arithmetic."""
     stages = [stage for layer in network.layers for stage in (layer.from_input, layer.from_state)]
     stages += [stage.affine for stage in network.hidden]
@@ -100,7 +101,10 @@ def circuit_of(network: Network, specification: Specification) -> Circuit | None
             read = _entries(len(names) + 1, stage.affine.outputs)
             names += [f"mlp{depth}[{unit}]" for unit in range(len(read))]
         outputs = _applied(network.head, read)
-    gates = {letter: _step(network, token, earlier, 1) + observers for letter, token in specification.inputs.items()}
+    gates = {}
+    for letter, token in specification.inputs.items():
+        deadline.check()
+        gates[letter] = _step(network, token, earlier, 1) + observers
     return Circuit(tuple(names), gates, outputs, start + [ZERO] * len(observers))
 
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from formal.deadline import Deadline
@@ -79,7 +80,7 @@ class Inference:
         """None if the polyhedra come to hold a wrong state. `bounds` are known to be >= 0 in every state."""
         regions: dict[Place, Polyhedron] = {}
         growths: Counter[Place] = Counter()
-        limits = [*bounds, *self._limits()]
+        limits = [*bounds, *self._limits]
         start = Cone.spanned_by([self.circuit.start + [ZERO] * self._machine.counters])
         changed = {Place(self._machine.start): start}
         while changed:
@@ -101,16 +102,19 @@ class Inference:
                 regions[place], changed[place] = new, new.cone
         return regions
 
+    @cached_property
     def _limits(self) -> list[Form]:
         """Half-spaces that matter to the machine, the readout or the next step, where a widening should stop."""
         limits = [{index: ONE, 0: -ONE} for index in range(self.circuit.units + 1, self._size)]
         limits += [{unit: ONE, 0: -(grain or ZERO)} for unit, grain in enumerate(self.grains, 1)]
         gates = [Gate(f, *gap(f, self.grains)) for form in self._readout.margins for f in (form, negated(form))]
         gates += [gate for gates in self._gates.values() for gate in gates]
-        for form in (side for gate in gates for side in (gate.idle, gate.busy)):
-            if min(form) >= 0 or max(form) <= 0:
-                limits.append({abs(index): weight for index, weight in form.items()})
-        return list({str(sorted(form.items())): form for form in limits}.values())
+        sides = (side for gate in gates for side in (gate.idle, gate.busy) if min(side) >= 0 or max(side) <= 0)
+        distinct = {}
+        for form in chain(limits, ({abs(index): weight for index, weight in side.items()} for side in sides)):
+            self.deadline.check()
+            distinct[str(sorted(form.items()))] = form
+        return list(distinct.values())
 
     def _arrivals(
         self, sources: dict[Place, Cone], regions: dict[Place, Polyhedron], strategy: Strategy

@@ -32,22 +32,20 @@ _LONGEST_WALK = 2000
 
 def prove(network: Network, specification: Specification, arithmetic: Arithmetic, deadline: Deadline) -> Verdict | None:
     """None if it has nothing to say, as in every float format. A failure from pumping comes with no bound."""
-    whole = circuit_of(network, specification) if arithmetic == REAL else None
-    if whole is None:
-        return None
-    try:
+    with suppress(OutOfTime):
+        if arithmetic != REAL or not (whole := circuit_of(network, specification, deadline)):
+            return None
         pruned = prune(whole, deadline)
         if cell := hidden_cell(pruned, specification):
             return _cell_verdict(cell, pruning_lines(whole, pruned), deadline)
         return _proved_or_pumped(whole, pruned, specification, deadline)
-    except OutOfTime:
-        return None
+    return None
 
 
 def said(network: Network, specification: Specification, word: Word, deadline: Deadline) -> Said | None:
     """The signals over the reals at the end of a word of any length, or None if they cannot be had by blocks."""
     with suppress(OutOfTime, Undecided):
-        if whole := circuit_of(network, specification):
+        if whole := circuit_of(network, specification, deadline):
             return Pump(prune(whole, deadline).circuit, specification, deadline).said(word, _LONGEST_WALK)
     return None
 

@@ -28,6 +28,7 @@ def prune(whole: Circuit, deadline: Deadline) -> Pruned:
     known = constants | {-unit: level for unit, level in constants.items() if whole.start[unit] == level}
 
     def folded(form: Form) -> Form:
+        deadline.check()
         return combined(*((w, {0: known[index]} if index in known else {index: ONE}) for index, w in form.items()))
 
     gates = {
@@ -95,9 +96,9 @@ def _hull(ones: list[Range], others: list[Range]) -> list[Range]:
 def _image(circuit: Circuit, ranges: list[Range], deadline: Deadline) -> list[Range]:
     image: list[Range] = []
     for forms in circuit.gates.values():
-        deadline.check()
         entries = circuit.remembering([(ONE, ONE), *ranges])
         for unit, form in enumerate(forms, 1):
+            deadline.check()
             low, high = _end(form, entries, upper=False), _end(form, entries, upper=True)
             entries[unit] = (ZERO if low is None else max(ZERO, low), None if high is None else max(ZERO, high))
         after = entries[1 : circuit.units + 1]

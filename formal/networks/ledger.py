@@ -31,7 +31,7 @@ class Task:
 class Ledger:
     def __init__(self, task: Task, progress: Progress | None = None) -> None:
         self.task, self._progress = task, progress
-        self._judge = Judge(task.network, task.specification, task.arithmetic)
+        self.judge = Judge(task.network, task.specification, task.arithmetic, task.deadline)
         self.bound, self._basis = 0, Basis("checking no string", describe(task.arithmetic))
         self.witness: Word | None = None
         self._said: Said | None = None
@@ -85,8 +85,8 @@ class Ledger:
         return Unknown(self.bound, f"{cause} leaves a string of length {self.undecided} undecided", self._basis)
 
     def _confirmed(self, word: Word, margin: float) -> Said | None:
-        said = self._judge.signals(word, self.task.deadline)
-        if self._judge.is_wrong(word, said):
+        said = self.judge.signals(word)
+        if self.judge.is_wrong(word, said):
             return said
         if margin < 0:
             self._doubts.append((word.length, margin))

@@ -11,7 +11,6 @@ from formal.invariants.prove import said
 from formal.network import Network
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags, ranks
-from formal.networks.kernel.witness import Judge
 from formal.networks.ledger import Ledger, Task
 from formal.networks.search.lattice import levels
 from formal.networks.search.runner import Batch, Runner, traced
@@ -41,15 +40,15 @@ def failures(
     The list ends early if the search runs dry, and raises `OutOfTime` at the deadline.
     """
     yield first
-    task, judge = Task(network, specification, arithmetic, deadline), Judge(network, specification, arithmetic)
+    ledger = Ledger(Task(network, specification, arithmetic, deadline))
     if first.length <= _LATTICE_REACH:
-        others = _from_the_lattice(Runner(Ledger(task), stepper), judge, count, first)
+        others = _from_the_lattice(Runner(ledger, stepper), count, first)
     else:
-        others = (word for word in _variants(first, specification, deadline) if _fails(task, judge, word))
+        others = (word for word in _variants(first, specification, deadline) if _fails(ledger, word))
     yield from islice(others, count - 1)
 
 
-def _from_the_lattice(runner: Runner, judge: Judge, count: int, first: Word) -> Iterator[Word]:
+def _from_the_lattice(runner: Runner, count: int, first: Word) -> Iterator[Word]:
     """Each length gives at most a share of the list. A failure is extended only once new ones have run out."""
     latest, width = first.length, max(32, min(count, 4096, 40_000 // first.length))
     for links, batch, fresh in levels(runner, width, runner.letters(first)):
@@ -64,7 +63,7 @@ def _from_the_lattice(runner: Runner, judge: Judge, count: int, first: Word) -> 
             word = runner.word(traced(links, column))
             if word.length == first.length and word.text() == first.text():
                 continue
-            if confirmed := _fails(runner.ledger.task, judge, word):
+            if confirmed := _fails(runner.ledger, word):
                 yield word
             listed, doubts = listed + confirmed, doubts + (not confirmed)
             if listed * _SPREAD >= count or doubts >= _DOUBTS:
@@ -97,8 +96,9 @@ def _variants(first: Word, specification: Specification, deadline: Deadline) -> 
         yield from (word for word in distinct.values() if specification.expected(machine.run(word, deadline)))
 
 
-def _fails(task: Task, judge: Judge, word: Word) -> bool:
+def _fails(ledger: Ledger, word: Word) -> bool:
+    task, judge = ledger.task, ledger.judge
     if word.length > _STEPPING_REACH and task.arithmetic == REAL and task.network.is_piecewise_linear:
         signals = said(task.network, task.specification, word, task.deadline)
         return signals is not None and judge.is_wrong(word, signals)
-    return judge.is_wrong(word, judge.signals(word, task.deadline))
+    return judge.is_wrong(word, judge.signals(word))

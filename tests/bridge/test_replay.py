@@ -11,7 +11,6 @@ from torch import nn
 from bridge import verify
 from bridge._model import Options, load
 from bridge._replay import Replayer
-from bridge._replay.runtime import rounded
 from formal.arithmetic import FORMATS, REAL
 from formal.deadline import NEVER
 from formal.errors import InputError
@@ -77,6 +76,6 @@ def test_weights_are_rounded_once(format):
     """The first two lie just above a tie in half precision, by less than float32 can hold."""
     values = np.array([1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40, -0.1, 2**-140, 0])
     for each in (values, values.astype(format.dtype).astype(float), np.array(list(map(Fraction, values)))):
-        assert rounded(each, format).tolist() == [format.nearest(Fraction(value)) for value in each]
+        assert format.held(each).tolist() == [format.nearest(Fraction(value)) for value in each]
     with pytest.raises(InputError, match="overflows"):
-        rounded(np.array([Fraction(10) ** 400 if format.name == "float64" else 1e300]), format)
+        format.held(np.array([Fraction(10) ** 400 if format.name == "float64" else 1e300]))

@@ -17,7 +17,7 @@ def fraction(value: Any) -> Fraction:
 
 
 def linear(format: FloatFormat, weights: list[Any], vector: list[Any], bias: Any) -> Any:
-    """One output of `nn.Linear`: products summed from the left in the accumulator, the bias, one store."""
+    """`nn.Linear`, given its columns: products summed from the left in the accumulator, the bias, one store."""
     total = weights[0] * vector[0]
     for weight, entry in zip(weights[1:], vector[1:], strict=True):
         total = total + weight * entry

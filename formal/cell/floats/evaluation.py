@@ -1,6 +1,8 @@
 """The exact floating-point state after a word, skipping the stretches where rounding repeats itself."""
 
 import math
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,24 @@ _LONGEST_WALK = 4096
 _SHORTEST_JUMP = 8
 
 
-@np.errstate(all="ignore")
+@dataclass(frozen=True)
+class _Run:
+    cell: RoundedCell
+    word: Word
+    deadline: Deadline = field(compare=False)
+
+
 def state_after(cell: RoundedCell, word: Word, deadline: Deadline = NEVER) -> float:
-    state = cell.h0
-    for pattern, times in word.blocks:
+    return _last_state(_Run(cell, word, deadline))
+
+
+@lru_cache(maxsize=1024)  # A failure can take seconds to walk, and its report asks again once the time is up.
+@np.errstate(all="ignore")
+def _last_state(run: _Run) -> float:
+    cell, state = run.cell, run.cell.h0
+    for pattern, times in run.word.blocks:
         pairs, odd = divmod(times, 2)
-        state = _walk(cell, pattern * odd, _repeat(cell, pattern * 2, pairs, state, deadline))
+        state = _walk(cell, pattern * odd, _repeat(cell, pattern * 2, pairs, state, run.deadline))
     return float(state)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from flint import arb, fmpq
 
 
-def rational(value: Fraction) -> Any:
-    return fmpq(value.numerator, value.denominator)
+def rational(value: Fraction | float) -> Any:
+    return fmpq(*value.as_integer_ratio())
 
 
 def power(base: Any, exponent: int) -> Any:

@@ -2,19 +2,34 @@
 
 from collections.abc import Generator
 from functools import partial
+from itertools import accumulate
+from math import lcm
 
 import numpy as np
 
+from formal.network import Network, exact
 from formal.networks.kernel.enumeration import MOST_BITS, Batch, Enumeration, batches
 from formal.networks.ledger import Work
 from formal.networks.search.runner import Links, Runner, traced
 from formal.verdicts import Basis
 
+_DENOMINATOR_BITS = 2**15
+"""Weights with a longer common denominator make one exact step take seconds."""
+
 
 def enumerating(runner: Runner) -> Work:
+    network = runner.ledger.task.network
+    if network.is_piecewise_linear and _has_long_fractions(network):
+        return
     bits = 128
     while bits <= MOST_BITS and (yield from _enumerate(runner, bits)):
         bits *= 4
+
+
+def _has_long_fractions(network: Network) -> bool:
+    typed = (layer.from_state.weight for layer in network.layers if layer.from_state.weight.dtype == object)
+    denominators = {entry.denominator for weight in typed for entry in exact(weight)}
+    return any(each.bit_length() > _DENOMINATOR_BITS for each in accumulate(denominators, lcm))
 
 
 def _enumerate(runner: Runner, bits: int) -> Generator[float, None, bool]:

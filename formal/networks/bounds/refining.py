@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from formal.networks.bounds.attempt import Attempt
 from formal.networks.bounds.steering import Steering
-from formal.networks.kernel.sweep import enclosing
 from formal.networks.ledger import Work
 from formal.networks.search.outlook import Lookout
 from formal.networks.search.runner import Runner
@@ -40,7 +39,7 @@ class _Kind:
 
 def refining(runner: Runner, lookout: Lookout) -> Work:
     ledger, task = runner.ledger, runner.ledger.task
-    reader, kinds = enclosing(task.network, task.specification, task.arithmetic), _kinds(runner.size)
+    reader, kinds = ledger.judge.enclosing, _kinds(runner.size)
     # No sweep can pass a string that is itself undecided.
     while kinds and ledger.undecided != ledger.bound + 1:
         kind = _next(kinds, bool(lookout.outlook))

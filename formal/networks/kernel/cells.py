@@ -63,7 +63,7 @@ class Cells(Generic[V]):
 
     def __init__(self, network: Network, specification: Specification, algebra: Algebra[V]) -> None:
         self.algebra, self._network, self._specification = algebra, network, specification
-        self.size = state_size(network)
+        self.size, self.weights = state_size(network), network.weights
         self._inputs = np.array(list(specification.inputs.values()))
         self._layers = [self._prepared(layer) for layer in network.layers]
         self._hidden = [algebra.prepare(each.affine, each.affine.inputs + 1) for each in network.hidden]
@@ -71,7 +71,7 @@ class Cells(Generic[V]):
         if network.head and specification.readout != "zero":
             combine = _differences(network.outputs) if compares_outputs(specification) else None
             self._head = algebra.prepare(network.head, network.head.inputs + 1, combine)
-        vectors = algebra.constant(np.eye(network.width) if network.embedding is None else network.embedding.T)
+        vectors = algebra.constant(network.token_vectors.T)
         if network.projection:
             vectors = algebra.affine(algebra.prepare(network.projection, network.width + 1), vectors)
         self._drives = algebra.affine(self._layers[0][0], vectors)

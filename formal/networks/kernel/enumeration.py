@@ -25,13 +25,17 @@ _MEMORY_BITS = 2**30
 _PRODUCTS_AT_ONCE = 2**15
 
 
-def pointwise(network: Network, specification: Specification, arithmetic: Arithmetic) -> Reader[Numbers]:
+def pointwise(
+    network: Network, specification: Specification, arithmetic: Arithmetic, deadline: Deadline
+) -> Reader[Numbers]:
     """The most exact way to follow single states. Raises `MayRound` where a format has none."""
     if not isinstance(arithmetic, FloatFormat):
-        return Reader(network, specification, arithmetic, Rationals() if network.is_piecewise_linear else Balls())
+        return Reader(
+            network, specification, arithmetic, (Rationals if network.is_piecewise_linear else Balls)(deadline)
+        )
     if not network.is_piecewise_linear:
         raise MayRound
-    return Reader(network, specification, arithmetic, Unrounded(arithmetic))
+    return Reader(network, specification, arithmetic, Unrounded(arithmetic, deadline))
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def batches(
     """Length by length, until no string matters, memory is short or a format may round."""
     with suppress(MayRound):
         with ctx.workprec(bits):
-            reader = pointwise(network, specification, arithmetic)
+            reader = pointwise(network, specification, arithmetic, deadline)
             states, configurations = reader.start(), reader.table.start()
         exact, chunk = isinstance(reader.algebra, Rationals), 1 + _PRODUCTS_AT_ONCE // (reader.size + 8) ** 2
         while True:

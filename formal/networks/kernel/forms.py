@@ -119,7 +119,7 @@ class Forms:
         if combine is not None:
             weight, bias = combine @ weight, combine @ bias
             gross, gross_bias = abs(combine) @ gross, abs(combine) @ gross_bias
-        return _Stage(weight, bias, np.abs(weight), gross, gross_bias, terms)
+        return _Stage(weight, bias, gross if combine is None else np.abs(weight), gross, gross_bias, terms)
 
     def affine(self, prepared: _Stage, x: Form) -> Form:
         weight, bias, absolute = prepared.weight, prepared.bias, prepared.absolute

@@ -1,12 +1,13 @@
 """Single states over the reals: Arb's balls for any network, and rationals for piecewise-linear ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
+from formal.deadline import Deadline
 from formal.network import Affine, Tensor
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.counting import Flags
@@ -16,6 +17,8 @@ from formal.networks.kernel.readouts import Numbers
 def _rational(value: float | Fraction) -> fmpq:
     return fmpq(*value.as_integer_ratio())
 
+
+_WEIGHTS_AT_ONCE = 2**16
 
 _ZERO = fmpq(0)
 _rationals: Any = np.frompyfunc(_rational, 1, 1)
@@ -30,6 +33,20 @@ class Balls:
 
     _matrix: Any = arb_mat
 
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline = deadline
+
+    def _in_time(self, blocks: Sequence[Any]) -> Iterator[Any]:
+        """A wide matrix is kept as blocks of rows, since FLINT would take many seconds over the whole."""
+        for index, block in enumerate(blocks):
+            if index:
+                self._deadline.check()
+            yield block
+
+    def _blocks(self, weight: Tensor) -> Iterator[Tensor]:
+        rows = max(1, _WEIGHTS_AT_ONCE // weight.shape[1])
+        return self._in_time([weight[at : at + rows] for at in range(0, len(weight), rows)])
+
     def constant(self, values: Tensor) -> Numbers:
         return np.asarray(_balls(self._entries(values)))
 
@@ -41,11 +58,12 @@ class Balls:
         weight, bias = stage.weight, stage.bias[:, None]
         if combine is not None:  # In rationals, so that equal outputs tie exactly.
             weight, bias = (combine.astype(object) @ np.frompyfunc(Fraction, 1, 1)(each) for each in (weight, bias))
-        return self._matrix(self._entries(weight).tolist()), self.constant(bias)
+        return [self._matrix(self._entries(block).tolist()) for block in self._blocks(weight)], self.constant(bias)
 
     def affine(self, prepared: Any, x: Numbers) -> Numbers:
-        product = prepared[0] * self._matrix(x.tolist())
-        return self.add(np.fromiter(product.entries(), object).reshape(-1, x.shape[1]), prepared[1])
+        (blocks, bias), columns = prepared, self._matrix(x.tolist())
+        products = [np.fromiter((block * columns).entries(), object) for block in self._in_time(blocks)]
+        return self.add(np.concatenate(products).reshape(-1, x.shape[1]), bias)
 
     def add(self, x: Numbers, y: Numbers, terms: int = 1) -> Numbers:
         return np.asarray(x + y)

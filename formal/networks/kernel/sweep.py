@@ -19,6 +19,7 @@ EVERY_LENGTH = 2**62
 
 _NUMBERS = 2**24
 _NUMBERS_AT_ONCE = 2**16
+_PRODUCTS_AT_ONCE = 2**29
 
 
 class TooLarge(Exception):
@@ -39,7 +40,8 @@ class Sweep:
 
     def __init__(self, reader: Reader[Form], rank: int, halvings: Indices) -> None:
         self._reader, self._rank, self._scales = reader, min(rank, reader.size), np.ldexp(1.0, -halvings)
-        self._chunk = max(32 if rank else 128, _NUMBERS_AT_ONCE // (reader.size * (self._rank + 4)))
+        in_cache = max(32 if rank else 128, _NUMBERS_AT_ONCE // (reader.size * (self._rank + 4)))
+        self._chunk = min(in_cache, 1 + _PRODUCTS_AT_ONCE // (reader.weights * (self._rank + 1)))
         self.sets, self.configurations = reader.start(), reader.table.start()
         self.parents = self.letters = np.zeros(1, np.int64)
 

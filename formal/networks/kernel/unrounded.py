@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from formal.arithmetic import FloatFormat
+from formal.deadline import Deadline
 from formal.network import Affine, Tensor
 from formal.networks.kernel.cells import Indices
 from formal.networks.kernel.points import Rationals
@@ -31,7 +32,8 @@ def _last_digit(values: Numbers) -> float:
 class Unrounded(Rationals):
     """One grid and one greatest sum serve the whole run, because a layer adds two affine maps in any order."""
 
-    def __init__(self, format: FloatFormat) -> None:
+    def __init__(self, format: FloatFormat, deadline: Deadline) -> None:
+        super().__init__(deadline)
         self._format, self._digit, self._greatest = format, inf, Fraction(0)
 
     def constant(self, values: Tensor) -> Numbers:
@@ -39,8 +41,9 @@ class Unrounded(Rationals):
 
     def prepare(self, stage: Affine, terms: int, combine: Indices | None = None) -> _Stage:
         weight, bias = stored(stage.weight, self._format), stored(stage.bias, self._format)
-        exact, gross = Rationals(), Affine(abs(weight), abs(bias))
-        digits = _last_digit(exact.constant(weight)), _last_digit(exact.constant(bias))
+        exact, gross = Rationals(self._deadline), Affine(abs(weight), abs(bias))
+        weight_digit = min(_last_digit(exact.constant(block)) for block in self._blocks(weight))
+        digits = weight_digit, _last_digit(exact.constant(bias))
         return exact.prepare(Affine(weight, bias), terms, combine), exact.prepare(gross, terms), *digits
 
     def affine(self, prepared: _Stage, x: Numbers) -> Numbers:

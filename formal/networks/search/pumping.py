@@ -12,7 +12,7 @@ import numpy as np
 
 from formal.networks.kernel.cells import Indices
 from formal.networks.ledger import Work
-from formal.networks.search.runner import Batch, Runner
+from formal.networks.search.runner import Runner
 from formal.words import Word
 
 _MOST_PATTERNS = 24
@@ -69,7 +69,8 @@ class _Family:
         self._cycles = np.array([np.resize(pattern, 12) for pattern in patterns])
         self._deepest = max(3, len(runner.table.letters))
         self._earlier: list[list[int]] = []
-        self.batch, self._blocks = self._children(runner.start, np.array([[-1, 0, 0, -1, 0, 0]]).T)
+        parents, self._blocks = self._children(np.array([[-1, 0, 0, -1, 0, 0]]).T)
+        self.batch = runner.start[parents]
 
     def advance(self) -> None:
         blocks = self._blocks
@@ -84,11 +85,11 @@ class _Family:
         blocks[_EVENTS] -= at_event
         parents = np.flatnonzero(living & (at_event | (everywhere & (blocks[_DEPTH] == 1))))
         if len(parents) or not living.all():
-            born, their_blocks = self._children(self.batch[parents], blocks[:, parents])
+            born_of, their_blocks = self._children(blocks[:, parents])
             kept = np.flatnonzero(living)
-            room = np.arange(min(len(born), max(0, self._runner.capacity - len(kept))))
-            self.batch = Batch.joined(self.batch[kept], born[room])
-            self._blocks = np.hstack([blocks[:, kept], their_blocks[:, room]])
+            room = max(0, self._runner.capacity - len(kept))
+            self.batch = self.batch[np.append(kept, parents[born_of[:room]])]
+            self._blocks = np.hstack([blocks[:, kept], their_blocks[:, :room]])
 
     def word(self, column: int) -> Word:
         block, end, parts = self._blocks[:, column].tolist(), self.length, []
@@ -99,8 +100,11 @@ class _Family:
             block, end = self._earlier[block[_BEFORE]], block[_BEGAN]
         return Word.of(*parts[::-1])
 
-    def _children(self, batch: Batch, blocks: Indices) -> tuple[Batch, Indices]:
-        """Only a block that begins early is pumped for ever. The others get a few times their prefix's length."""
+    def _children(self, blocks: Indices) -> tuple[Indices, Indices]:
+        """The column that each new block follows, and the new blocks.
+
+        Only a block that begins early is pumped for ever. The others get a few times their prefix's length.
+        """
         parents, patterns = np.nonzero(blocks[_PATTERN][:, None] != np.arange(len(self._patterns)))
         children = np.empty((6, len(parents)), np.int64)
         children[_PATTERN], children[_BEGAN] = patterns, self.length
@@ -109,4 +113,4 @@ class _Family:
         is_letter = patterns < len(self._runner.table.letters)
         children[_EVENTS] = _MOST_EVENTS * (is_letter & (children[_DEPTH] < min(self._deepest, 4)))
         self._earlier += blocks.T.tolist()
-        return batch[parents], children
+        return parents, children

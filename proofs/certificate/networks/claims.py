@@ -44,7 +44,7 @@ def failure(certificate: Certificate, word: Word, deadline: Deadline) -> str:
                 return "the network is wrong at its last token, evaluated block by block"
     if word.length > _TOKENS_A_SECOND * deadline.remaining:
         raise Unchecked("its blocks cannot be skipped, and it is too long to walk within the time limit")
-    if not is_wrong(Judge(certificate.network, specification, certificate.arithmetic).signals(word, deadline)):
+    if not is_wrong(Judge(certificate.network, specification, certificate.arithmetic, deadline).signals(word)):
         raise Unchecked("an output at its last token is too close to the readout's edge to tell its side")
     return f"the network is wrong at its last token, {_rigour(certificate)}"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import z3
 
-from formal.cell.problem import _exact_signal
+from formal.cell.problem import exact_signal
 from formal.cell.zones import Bound, Signal, Zones
 from formal.languages.dyck import Language
 from formal.specification import OUTPUTS, Specification
@@ -47,7 +47,7 @@ def zones_of(language: Language, readout: str) -> ReadoutZones:
     specification = Specification(language, readout)
 
     def zones(run: Run) -> Zones:
-        signals = [_exact_signal(run(weight), run(bias)) for weight, bias in HEAD[: OUTPUTS[readout]]]
+        signals = [exact_signal(run(weight), run(bias)) for weight, bias in HEAD[: OUTPUTS[readout]]]
         return Zones.of(signals or [Signal.on_below(Bound(run(T), True))], specification)
 
     cases = branches(zones)

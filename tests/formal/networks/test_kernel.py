@@ -11,6 +11,7 @@ from flint import arb, ctx
 
 import formal.networks.kernel as kernel
 from formal.arithmetic import FLOAT16, FLOAT32, REAL
+from formal.deadline import NEVER
 from formal.languages.catalogue import BUILT_IN
 from formal.languages.dyck import DYCK1
 from formal.network import Affine
@@ -21,7 +22,7 @@ from formal.networks.kernel.forms import Form, Forms
 from formal.networks.kernel.hulls import halves, hulls, with_errors_as_generators
 from formal.networks.kernel.plans import Plan
 from formal.networks.kernel.rounding import Overflow, describe
-from formal.networks.kernel.witness import fails, signals
+from formal.networks.kernel.witness import Judge
 from formal.specification import Specification
 from formal.words import Word
 from tests.formal.networks.brute import as_fractions
@@ -35,6 +36,15 @@ balls = np.frompyfunc(arb, 1, 1)
 def precise():
     with ctx.workprec(2000):
         yield
+
+
+def signals(network, specification, arithmetic, word):
+    return Judge(network, specification, arithmetic, NEVER).signals(word)
+
+
+def fails(network, specification, arithmetic, word):
+    judge = Judge(network, specification, arithmetic, NEVER)
+    return judge.is_wrong(word, judge.signals(word))
 
 
 def test_tanh_is_within_a_third_of_its_stated_error():
