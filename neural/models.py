@@ -49,7 +49,7 @@ def population_logits(architecture: Architecture, weights: Mapping[str, Tensor],
         for layer, (h, c) in enumerate(states):
             from_input = _affine(weights, f"rnn.{{}}_ih_l{layer}", values)
             from_state = _affine(weights, f"rnn.{{}}_hh_l{layer}", h)
-            states[layer] = values, _ = _step(architecture.kind, from_input, from_state, h, c)
+            states[layer] = values, _ = next_state(architecture.kind, from_input, from_state, h, c)
         yield _affine(weights, "head.{}", values)
 
 
@@ -59,8 +59,8 @@ def _affine(weights: Mapping[str, Tensor], name: str, values: Tensor) -> Tensor:
     return product if bias is None else product + bias[..., None]
 
 
-def _step(kind: Kind, from_input: Tensor, from_state: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    """The next (h, c), each (models, units, strings). Only an LSTM uses c."""
+def next_state(kind: Kind, from_input: Tensor, from_state: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+    """The next (h, c), with the units on axis 1. Only an LSTM uses c."""
     if kind == "lstm":
         i, f, g, o = (from_input + from_state).chunk(4, 1)
         c = f.sigmoid() * c + i.sigmoid() * g.tanh()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,6 +50,11 @@ class Architecture:
                 shapes |= {f"rnn.bias_ih_l{layer}": (rows,), f"rnn.bias_hh_l{layer}": (rows,)}
         shapes["head.weight"] = (self.outputs, self.units)
         return shapes | ({"head.bias": (self.outputs,)} if self.head_bias else {})
+
+    @property
+    def size(self) -> int:
+        """How many weights one model has."""
+        return sum(map(prod, self.shapes.values()))
 
 
 def initial(architecture: Architecture, start: str, seeds: Sequence[int]) -> Weights:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
+from bridge._model import Model
 from bridge._repair.outcome import Outcome, Version, is_better, promise
 from bridge._repair.writing import Writer
 from bridge._replay import Replayer
@@ -42,16 +43,17 @@ class Rounds:
         deadline, stopwatch = deadline_for(source, self.seconds), Stopwatch()
         unchanged = self.writer.written(source.network, source.specification())
         self._judging = stopwatch.seconds + self._limit
-        # Loaded first, PyTorch takes nothing from the original's verification, to which each round's is compared.
-        has_time = Replayer(unchanged.model, REAL).loading_seconds < deadline.remaining / 2
-        if has_time:
-            import_module("neural.tuning.tuner")
-        before = examine(source, self.arithmetic, deadline.within(self._limit), self.device, self.watch)
+        can_tune = _load_the_tuner(unchanged.model, deadline)
+        limit = self._limit if can_tune else self.seconds
+        before = examine(source, self.arithmetic, deadline.within(limit), self.device, self.watch)
         # The file was read back as the same network, so a second verdict could differ only by the clock.
         same = Version(unchanged, replace(before, model=unchanged.model))
-        self._best = Outcome("fine-tuning", before, same, self._limit, reason=_obstacle(before))
-        if has_time and isinstance(before.verdict, Refuted) and not (self._best.reason or self.watch.interrupted):
+        self._best = Outcome("fine-tuning", before, same, limit, reason=_obstacle(before))
+        if can_tune and isinstance(before.verdict, Refuted) and not (self._best.reason or self.watch.interrupted):
             self._tune_until_stopped(before.verdict, deadline)
+        return self._concluded()
+
+    def _concluded(self) -> Outcome:
         best = replace(self._best, rounds=tuple(self._verdicts), interrupted=self.watch.interrupted)
         if best.interrupted and not best.kept:
             return replace(best, reason="Ctrl-C came before any round had done better")
@@ -102,6 +104,13 @@ class Rounds:
             self._best = replace(best, after=Version(written, findings), kept=len(self._verdicts))
         self.tell(len(self._verdicts), verdict)
         return verdict
+
+
+def _load_the_tuner(model: Model, deadline: Deadline) -> bool:
+    """If there is time. Loaded later, PyTorch would cut short the original's verification, and flatter the rounds."""
+    if has_time := Replayer(model, REAL).loading_seconds < deadline.remaining / 2:
+        import_module("neural.tuning.tuner")
+    return has_time
 
 
 def _obstacle(findings: Findings) -> str | None:

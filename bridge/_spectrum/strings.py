@@ -6,15 +6,15 @@ import numpy as np
 
 from formal.errors import InputError, abridged
 from formal.specification import Specification
+from neural.data.prefixes import live_prefixes
 from neural.spectra import SHORTEST
-from neural.traces import walks
 
 _MAX_TOKENS = 1_000_000
 
 
 def drawn(specification: Specification, count: int, length: int, seed: int) -> list[str]:
     _check_size(count, length)
-    return list(islice(walks(specification.language.machine, length, np.random.default_rng(seed)), count))
+    return list(islice(live_prefixes(specification.language.machine, length, np.random.default_rng(seed)), count))
 
 
 def typed(specification: Specification, texts: list[str]) -> list[str]:

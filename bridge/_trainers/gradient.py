@@ -36,15 +36,17 @@ class Training:
 
     def check(self) -> None:
         """Raise before the work for whatever would stop its results from being written or read back."""
-        shapes = self.recipe.architecture.shapes.values()
-        check_size(shapes)
-        if len(self.seeds) * sum(map(math.prod, shapes)) > _MAX_POPULATION_WEIGHTS:
+        architecture = self.recipe.architecture
+        check_size(architecture.shapes.values())
+        if len(self.seeds) * architecture.size > _MAX_POPULATION_WEIGHTS:
             raise InputError(f"the runs have more than {_MAX_POPULATION_WEIGHTS:,} weights in all: use fewer --runs")
         check_suffix(self.out, ".safetensors")
         if self.keep:
             self._check_folder(self.keep)
 
     def _check_folder(self, keep: Path) -> None:
+        if is_same_file(self.out, keep):
+            raise InputError("--out and --keep name the same place: name a folder for --keep, a file for --out")
         if is_same_file(self.out.parent, keep) and self.out.name.lower() in map(_kept_name, self.seeds):
             raise InputError(f"--keep writes a run to {abridged(str(self.out))} too: give --out another name")
         try:

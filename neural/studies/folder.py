@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
-Tables = dict[str, list[dict[str, Any]]]
+Row = dict[str, Any]
+
+Tables = dict[str, list[Row]]
 """What a job gives: rows, under the name of the table that they belong to."""
 
 _MANIFEST, _JOBS, _LOCK = "study.json", "jobs", ".lock"

@@ -23,8 +23,6 @@ class Recipe:
     batch_size: int = 1
 
     def __post_init__(self) -> None:
-        if self.start != "random" and not self.architecture.is_counter:
-            raise InputError(f"--init {self.start} is for one ReLU cell under the readout open: use --init random")
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"the learning rate must be a positive number, not {self.learning_rate}")
 

@@ -33,21 +33,20 @@ class Fit:
         self._damping = 100.0
 
     @torch.no_grad()
-    def margins(self, lessons: Lessons, weights: dict[str, Tensor] | None = None) -> Tensor:
+    def margins(self, lessons: Lessons, deadline: Deadline, weights: dict[str, Tensor] | None = None) -> Tensor:
         """Shaped like the signs: negative where a signal is wrong, and 0 where it is not judged."""
-        scores = Unrolled(self._network, self._specification, weights or self.weights).scores(lessons.letters)
+        scores = Unrolled(self._network, self._specification, weights or self.weights, deadline).scores(lessons.letters)
         return (scores * lessons.signs).nan_to_num(-1e6, 1e6, -1e6) * lessons.signs.abs()
 
     def step(self, lessons: Lessons, margins: Tensor, deadline: Deadline) -> Tensor:
         """From the lessons' margins now to those after. The weights stay if no step lowers the loss."""
         before = losses(margins, lessons.signs)
-        residuals, jacobian = self._linearised(lessons, before)
+        residuals, jacobian = self._linearised(lessons, before, deadline)
         gram = jacobian @ jacobian.T
         for _ in range(_TRIES):
-            deadline.check()
             damped = gram + self._damping * torch.eye(len(gram))
             weights = self._moved(-torch.linalg.solve_ex(damped, residuals).result @ jacobian)
-            after = self.margins(lessons, weights)
+            after = self.margins(lessons, deadline, weights)
             is_better = bool(losses(after, lessons.signs).sum() < before.sum())
             self._damping = min(max(self._damping * (1 / 3 if is_better else 4), _DAMPING[0]), _DAMPING[1])
             if is_better:
@@ -56,11 +55,11 @@ class Fit:
         return margins
 
     @torch.enable_grad()
-    def _linearised(self, lessons: Lessons, before: Tensor) -> tuple[Tensor, Tensor]:
+    def _linearised(self, lessons: Lessons, before: Tensor, deadline: Deadline) -> tuple[Tensor, Tensor]:
         """The roots of the greatest losses, and their gradients."""
         chosen = before.flatten().topk(min(self._rows, before.numel())).indices
         sides, some = chosen // before.shape[1], lessons[chosen % before.shape[1]]
-        run = Unrolled(self._network, self._specification, self.weights)
+        run = Unrolled(self._network, self._specification, self.weights, deadline)
         both = losses(run.scores(some.letters) * some.signs, some.signs)
         roots = (both.gather(0, sides[None])[0] + 1e-12).sqrt()
         jacobian = run.gradients(roots, self._free)

@@ -91,7 +91,7 @@ class Tuner:
         new = hard_strings(Task(network, self._specification, REAL, deadline), self._horizon, self._random)
         strings = list({each.tobytes(): each for each in (*self._strings, *new)}.values())
         lessons = Lessons.of(strings, self._table, self._horizon)
-        margins = self._fit.margins(lessons)
+        margins = self._fit.margins(lessons, deadline)
         kept = losses(margins, lessons.signs).sum(0).argsort(descending=True)[: 3 * self._rows // 4]
         self._strings = [strings[index] for index in kept.tolist()]
         return lessons[kept], margins[:, kept]

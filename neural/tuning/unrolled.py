@@ -7,11 +7,14 @@ from math import log
 import torch
 from torch import Tensor, nn
 
+from formal.deadline import NEVER, Deadline
 from formal.network import Network
 from formal.specification import Specification
-from neural.models import _step
+from neural.models import next_state
 
 State = tuple[Tensor, Tensor]
+
+_STEPS_A_CHECK = 32
 
 
 class Unrolled:
@@ -21,8 +24,11 @@ class Unrolled:
     over its steps, of the output's gradient times the input, so one backward pass serves all strings.
     """
 
-    def __init__(self, network: Network, specification: Specification, weights: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, network: Network, specification: Specification, weights: Mapping[str, Tensor], deadline: Deadline = NEVER
+    ) -> None:
         self._network, self._specification, self._weights = network, specification, weights
+        self._deadline = deadline
         self._tape: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
 
     def scores(self, letters: Tensor) -> Tensor:
@@ -34,8 +40,10 @@ class Unrolled:
         for index in range(len(self._network.layers)):
             state, states = self._start(index, inputs.shape[1]), []
             given = self._affine(f"ih{index}", values)
-            for each in given.unbind():
+            for step, each in enumerate(given.unbind()):
                 state = self._step(index, each, state)
+                if not step % _STEPS_A_CHECK:
+                    self._check_time(state[0])
                 states.append(state)
             values, cells = (torch.stack(part) for part in zip(*states, strict=True))
             if ends:
@@ -60,6 +68,12 @@ class Unrolled:
         for name in set(names) - set(found):  # The readout zero does not read the head.
             found[name] = losses.new_zeros(len(losses), self._weights[name].numel())
         return torch.cat([found[name].flatten(1) for name in names], 1)
+
+    def _check_time(self, state: Tensor) -> None:
+        """Now, and again when the backward pass comes by. On long strings each pass takes seconds."""
+        (deadline := self._deadline).check()
+        if state.requires_grad:
+            state.register_hook(lambda _: deadline.check())
 
     def _taped(self, name: str, given: Tensor, output: Tensor) -> Tensor:
         if torch.is_grad_enabled():
@@ -93,8 +107,8 @@ class Unrolled:
         if kind == "relu":
             return (total := given + kept).relu(), total
         if h.ndim == 2:
-            return _step(kind, given, kept, h, c)
-        after = _step(kind, *(each.flatten(0, 1) for each in (given, kept, h, c)))
+            return next_state(kind, given, kept, h, c)
+        after = next_state(kind, *(each.flatten(0, 1) for each in (given, kept, h, c)))
         return after[0].view_as(h), after[1].view_as(h)
 
     def _read(self, values: Tensor, sums: Tensor) -> Tensor:

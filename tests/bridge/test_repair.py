@@ -20,6 +20,7 @@ from bridge._repair import rounds
 from bridge._repair.outcome import is_better, is_certainly_better
 from formal.cell.problem import exact_cell
 from formal.cell.repair import MARGIN, Freedom, repaired
+from formal.errors import InputError
 from formal.verdicts import Proved, Refuted, Unknown
 from formal.words import Word
 from neural.tuning.parameters import parameters_of, with_parameters
@@ -263,3 +264,41 @@ def test_a_stack_with_an_mlp_head_keeps_each_tensor_under_its_key(tmp_path, scri
     assert (status, again["counterexample"]) == (10, line["before"]["counterexample"])
     written = load(out, Options(head_activation="tanh", roles={f"fc{n}": "head" for n in (1, 2, 3)})).stored.tensors
     torch.testing.assert_close({key: torch.as_tensor(x) for key, x in written.items()}, state, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("arithmetic", ["real", "bfloat16"])
+def test_the_printed_command_gives_the_printed_verdict(tmp_path, monkeypatch, arithmetic):
+    monkeypatch.chdir(tmp_path)
+    status, line = repair("--cell", "a=1,b=-2,U=1", "--arithmetic", arithmetic, "--out", "-out.json")
+    (again,) = lines(sinc(*shlex.split(line["verify_command"])[1:], "--json"))
+    assert (status, again["verdict"]) == {"real": (0, "proved"), "bfloat16": (10, "refuted")}[arithmetic]
+    assert again["correct_up_to"] == line["after"]["correct_up_to"]
+
+
+@pytest.mark.parametrize(("dtype", "most"), [(torch.bfloat16, 256), (torch.float16, 2048)])
+@torch.no_grad()
+def test_a_cell_in_half_precision_is_told_how_far_it_counts_there(tmp_path, dtype, most):
+    net, out = Net("embedding").to(dtype), tmp_path / "out.safetensors"
+    said = sinc("repair", saved(net, tmp_path), "--activation", "relu", "--out", out).stdout
+    assert f"cannot count past {most:,}." in said
+    net.load_state_dict(load_file(out))
+    states = net(torch.zeros(most + 1, dtype=int))[1]
+    assert states[-3] < states[-2] == states[-1]
+
+
+def test_a_round_that_cannot_be_written_does_not_lose_the_best(tmp_path, scripted):
+    def no_room(*_):
+        raise InputError("cannot write a temporary file")
+
+    torch.manual_seed(0)
+    scripted(up_to_length_8, no_room)
+    source = saved(Net("embedding", build=nn.LSTM, units=3), tmp_path)
+    result = sinc("repair", source, "--language", "dyck1", "--out", tmp_path / "out.pt", "--json")
+    assert (result.exit_code, lines(result)[0]["kept_round"], (tmp_path / "out.pt").exists()) == (10, 1, True)
+    assert "The rounds ended early: cannot write a temporary file." in result.stderr
+
+
+def test_with_no_time_to_load_pytorch_the_whole_limit_goes_to_the_verdict(tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds.Replayer, "loading_seconds", 31.0)
+    status, line = repair(saved(Net("", build=nn.GRU), tmp_path), "--out", tmp_path / "out.pt")
+    assert (status, line["verify_seconds"], line["rounds"], line["changed"]) == (10, 60, [], False)

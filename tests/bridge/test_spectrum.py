@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from formal.languages.catalogue import language_named
+from neural.data.prefixes import live_prefixes
 from neural.studies.frequency import reference
-from neural.traces import walks
 from tests.cli import lines, sinc
 from tests.models import Net, counter
 
@@ -112,7 +112,7 @@ def test_the_seed_draws_the_strings():
 def test_the_random_strings_are_all_the_live_prefixes(name):
     machine = language_named(name).machine
     alive = {"".join(each) for each in product(machine.alphabet, repeat=5) if [*machine.computation(each)][-1]}
-    drawn = Counter(islice(walks(machine, 5, np.random.default_rng(0)), 800))
+    drawn = Counter(islice(live_prefixes(machine, 5, np.random.default_rng(0)), 800))
     assert set(drawn) == alive
 
 
@@ -159,6 +159,7 @@ def test_nothing_like_it_is_said(small_reference, tmp_path, shape, flags, reason
         (["--plot", "picture.txt"], ".png"),
         (["--plot", "no/such/folder.png"], "does not exist"),
         (["--cell", "a=1e200,b=-1,U=1"], "too large"),
+        (["--cell", "a=1,b=-1,U=1,h0=1e399"], "too large"),
     ],
 )
 def test_bad_input_exits_2(flags, message):

@@ -28,7 +28,8 @@ def table(folder, name):
 def test_the_folder_holds_the_tables_and_figures(folder):
     sizes = {name: len(table(folder, name)) for name in ("runs", "verdicts", "scores", "epochs", "grid", "datasets")}
     assert sizes == {"runs": 64, "verdicts": 128, "scores": 640, "epochs": 128, "grid": 363, "datasets": 10}
-    assert [path.read_bytes()[:4] for path in folder.glob("*.png")] == [b"\x89PNG"] * 9
+    page = (folder / "summary.md").read_text()
+    assert [path.read_bytes()[:4] for path in folder.glob("*.png") if f"({path.name})" in page] == [b"\x89PNG"] * 9
     manifest = json.loads((folder / "study.json").read_text())
     assert manifest["settings"] == {"runs": 4, "epochs": 2, "seed": 0, "device": "cpu"}
     assert {"sinc-rnn", "numpy", "torch", "python"} <= set(manifest["versions"])

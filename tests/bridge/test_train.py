@@ -83,6 +83,8 @@ def test_plain_pytorch_loads_the_file_and_gets_the_same_loss(tmp_path, flags, la
         ("--keep {0}/all --out {0}/all/seed-1.safetensors --runs 2", "give --out another name"),
         ("--extra {}/missing.txt", "cannot read"),
         ("--kind lstm --init correct", "for one ReLU cell"),
+        ("--readout classes:invalid,valid --init correct", "under the readout open"),
+        ("--keep {0}/a.safetensors --out {0}/a.safetensors", "the same place"),
         ("--kind transformer", "choose from relu"),
         ("--learning-rate nan", "positive number"),
         ("--learning-rate 1e37 --init correct --epochs 1", "diverged"),

@@ -76,6 +76,7 @@ def test_with_no_time_a_model_and_its_bound_are_still_written(tmp_path, language
         ("--timeout 5", "--timeout needs --exact"),
         ("--exact --timeout 0", "positive number"),
         ("--exact --units 17", "at most 16"),
+        ("--exact --device tpu", "unknown device"),
         ("--exact --certificate {}/m.safetensors", "would write over a model"),
     ],
 )

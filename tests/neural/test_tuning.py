@@ -6,7 +6,7 @@ import torch
 
 from bridge._model import Options, load
 from formal.arithmetic import REAL
-from formal.deadline import NEVER
+from formal.deadline import NEVER, Deadline, OutOfTime
 from formal.networks.ledger import Ledger, Task
 from formal.networks.search.runner import Runner
 from neural.tuning.lessons import Lessons
@@ -57,3 +57,15 @@ def test_margins_and_gradients(kind, outputs, options):
     for row, loss in zip(found, losses, strict=True):
         parts = torch.autograd.grad(loss, leaves, retain_graph=True, materialize_grads=True)
         torch.testing.assert_close(row, torch.cat([each.flatten() for each in parts]))
+
+
+@pytest.mark.parametrize("late", ["forward", "backward"])
+def test_both_passes_stop_at_the_deadline(monkeypatch, late):
+    model = load({"weight_ih": np.ones((2, 2)), "weight_hh": np.eye(2)}, Options(activation="relu"))
+    weights = {name: torch.tensor(values) for name, values in parameters_of(model.network).items()}
+    run, letters = Unrolled(model.network, model.specification(), weights, Deadline(1)), torch.zeros(9, 1, dtype=int)
+    monkeypatch.setattr("formal.deadline.monotonic", lambda: 0)
+    losses = run.scores(letters).sum((0, 2))
+    monkeypatch.setattr("formal.deadline.monotonic", lambda: 2)
+    with pytest.raises(OutOfTime):
+        run.scores(letters) if late == "forward" else run.gradients(losses, ["hh0.weight"])

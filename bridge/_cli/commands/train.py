@@ -93,7 +93,10 @@ def train(
         start = one_of("init", init, STARTS)
         shape = units or 1, layers, len(letters), specification.outputs
         architecture = Architecture(cast(Kind, one_of("kind", kind, GATES)), *shape, bias=start != "correct")
-        batch_size = batch_size or (1 if architecture.is_counter else _BATCH)
+        is_counter = architecture.is_counter and specification.readout == "open"
+        if start != "random" and not is_counter:
+            raise InputError(f"--init {start} is for one ReLU cell under the readout open: use --init random")
+        batch_size = batch_size or (1 if is_counter else _BATCH)
         recipe = Recipe(architecture, start, one_of("loss", loss, LOSSES), epochs, learning_rate, batch_size)
         from bridge._trainers.gradient import Training
 
@@ -101,7 +104,7 @@ def train(
         device = device_named(device)
         training.check()
         check_outputs({"--out": out}, (), options.language_file, extra)
-        if architecture.is_counter and batch_size == 1 and not has_kernel(device):
+        if is_counter and batch_size == 1 and not has_kernel(device):
             note_missing_kernel(device)
         with progress_bar("Training") as progress:
             result = training.run(device, threads or cores(), progress)

@@ -23,7 +23,8 @@ def train_exactly(training: ExactTraining, seconds: float, json: bool) -> NoRetu
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    effort = f"{result['starts']:,} random starts and {result['counterexamples']:,} counterexamples"
+    failures = result["counterexamples"]
+    effort = f"{result['starts']:,} random starts and {failures:,} counterexample{'s' * (failures != 1)}"
     if result["verdict"] == "proved":
         finding = (
             f"PROVED  {result['model']} is right on every string of every length (real arithmetic), after {effort}."

@@ -10,7 +10,7 @@ from formal.languages.dyck import DYCK1
 from neural.data.splits import SPLITS
 from neural.studies import statistics
 from neural.studies.counting.design import LANGUAGES
-from neural.studies.counting.jobs import Row
+from neural.studies.folder import Row
 from neural.training.recipe import LOSSES
 
 KEY = ["trained_on", "configuration", "seed"]

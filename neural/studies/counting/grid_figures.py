@@ -15,13 +15,18 @@ _TITLES = {"fpf": "FPF on Very Long", "mse": "MSE on Validation", "bce": "BCE on
 _AXES = {"a_over_b": "a/b", "U": "U"}
 
 
+def whole_ticks(axes: Axes, most: int = 5) -> None:
+    """Values near 1 are written out, with no offset. They are long, so few fit side by side."""
+    axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=most)
+
+
 def mark_cics(axes: Axes) -> None:
     """On axes of a/b and U."""
     axes.axvline(-1, color="limegreen", linewidth=0.8)
     axes.axhline(1, color="limegreen", linewidth=0.8)
     axes.set(xlabel="a/b", ylabel="U")
-    axes.ticklabel_format(useOffset=False)
-    axes.locator_params(axis="x", nbins=5)
+    whole_ticks(axes)
 
 
 def grid_figures(grid: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
@@ -56,8 +61,7 @@ def _curves(grid: pd.DataFrame, metrics: list[str]) -> Figure:
                 axes.plot(line[along], line[metric], ".-", color=colour, label=f"{value:g}")
             axes.axvline(1 if along == "U" else -1, color="limegreen", linewidth=0.8)
             axes.set(xlabel=_AXES[along], ylabel=_TITLES[metric])
-            axes.ticklabel_format(useOffset=False)
-            axes.locator_params(axis="x", nbins=5)
+            whole_ticks(axes)
             axes.legend(title=_AXES[across], fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
@@ -73,6 +77,5 @@ def _shortest(grid: pd.DataFrame) -> Figure:
         axes.text(point.a_over_b, point.U, label, ha="center", va="center", size=8, color="w" if dark else "k")
     figure.colorbar(mesh)
     axes.set(title="Length of the shortest failure on Dyck-1", xlabel="a/b", ylabel="U")
-    axes.ticklabel_format(useOffset=False)
-    axes.locator_params(axis="x", nbins=5)
+    whole_ticks(axes)
     return figure

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import groupby, product
-from typing import Any
 
 import numpy as np
 
@@ -18,13 +17,11 @@ from neural.data.examples import Examples
 from neural.data.splits import SPLITS, strings_of
 from neural.metrics import score
 from neural.studies.counting.design import CONFIGURATIONS, CONVERGED, GRID_A, GRID_SCALES, GRID_U, LANGUAGES, Settings
-from neural.studies.folder import Tables
+from neural.studies.folder import Row, Tables
 from neural.studies.runner import Jobs
 from neural.training.loop import Epoch, train
 from neural.training.recipe import LOSSES, Recipe
 from neural.weights import Architecture, Weights, as_network, initial, member
-
-Row = dict[str, Any]
 
 _RUNS_A_JOB = {"cpu": 128, "cuda": 4096}
 _COLUMNS = ("w_opener", "w_closer", "w_state", "bias_ih", "bias_hh", "head_0", "head_1", "head_bias_0", "head_bias_1")

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from formal.languages.dyck import DYCK1
 from neural.studies.counting.analysis import KEY
 from neural.studies.counting.design import GRID_A, GRID_U
-from neural.studies.counting.grid_figures import mark_cics
+from neural.studies.counting.grid_figures import mark_cics, whole_ticks
 from neural.training.recipe import LOSSES
 
 
@@ -47,8 +47,7 @@ def _distributions(models: pd.DataFrame) -> Figure:
         axes.hist(values, bins=20)
         axes.axvline(correct, color="limegreen")
         axes.set(xlabel=label, ylabel="Models")
-        axes.ticklabel_format(useOffset=False)
-        axes.locator_params(axis="x", nbins=4)
+        whole_ticks(axes, 4)
     figure.suptitle(f"The {len(models)} converged M/RI models")
     return figure
 

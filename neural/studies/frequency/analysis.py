@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from neural.spectra import MEASURES, Floats, Spectrum
 from neural.studies import statistics
+from neural.studies.folder import Row
 from neural.studies.frequency.data import dataset
 from neural.studies.frequency.design import Settings, Size
-from neural.studies.frequency.probing import FRESH, SENSITIVITIES, SERIES, Row, from_text
+from neural.studies.frequency.probing import FRESH, SENSITIVITIES, SERIES, from_text
 
 CHANCE = log(2)
 """The cross-entropy of always answering 1/2."""

@@ -7,9 +7,9 @@ from math import isnan
 import pandas as pd
 
 from neural.studies import statistics
+from neural.studies.folder import Row
 from neural.studies.frequency.analysis import CHANCE, select
 from neural.studies.frequency.design import NAMES, Settings, Size
-from neural.studies.frequency.probing import Row
 
 LEVEL = 0.05
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from math import prod
 
 from neural.models import Recogniser
 from neural.studies.folder import Tables
@@ -27,7 +26,7 @@ def jobs_of(settings: Settings) -> Jobs:
 
 def shares_of(settings: Settings, cell: str, size: Size) -> Iterator[tuple[str, Members]]:
     """The name and the models of each job. A GPU needs many models to be busy, and fewer of the widest."""
-    weights = sum(map(prod, settings.setup(cell, size).architecture.shapes.values()))
+    weights = settings.setup(cell, size).architecture.size
     count = 1 if settings.device == "cpu" else min(max(2**28 // weights, 8), 500)
     members = list(product(range(settings.datasets), range(settings.runs)))
     for first in range(0, len(members), count):

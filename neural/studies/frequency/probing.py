@@ -1,7 +1,6 @@
 """What needs a model's weights: its outputs on its own string, on fresh ones, and with one token changed."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +8,8 @@ from scipy.special import expit
 
 from neural.models import Recogniser
 from neural.spectra import MEASURES, Floats, Spectrum
+from neural.studies.folder import Row
 from neural.studies.frequency.data import Integers
-
-Row = dict[str, Any]
 
 FRESH = tuple(f"fresh_{name}" for name in MEASURES)
 SENSITIVITIES = ("sensitivity", "label_sensitivity")

@@ -6,11 +6,11 @@ finding must hold at both.
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
 from neural.studies import statistics
+from neural.studies.folder import Row
 from neural.studies.joint.design import CONVERGED, PREDICTORS
 from neural.studies.joint.ranks import partial_correlation, tau_range
 
@@ -18,8 +18,6 @@ ENDS = ("at_least", "at_most")
 LOSSES = ("validation_loss", "probe_loss")
 HELD_FIXED = {"nothing": (), "validation_loss": LOSSES[:1], "both_losses": LOSSES}
 LEVEL = 0.05
-
-_Row = dict[str, Any]
 
 
 def with_lengths(models: pd.DataFrame) -> pd.DataFrame:
@@ -49,7 +47,7 @@ def findings(correlations: pd.DataFrame, held_fixed: str) -> list[tuple[str, str
     ]
 
 
-def _populations(models: pd.DataFrame) -> Iterator[_Row]:
+def _populations(models: pd.DataFrame) -> Iterator[Row]:
     for name, group in models.groupby("population", sort=False):
         converged = group[group.converged]
         counts = {
@@ -63,7 +61,7 @@ def _populations(models: pd.DataFrame) -> Iterator[_Row]:
         yield {"population": name, "units": group.units.iloc[0], **counts, **medians}
 
 
-def _groups(models: pd.DataFrame) -> Iterator[tuple[_Row, pd.DataFrame]]:
+def _groups(models: pd.DataFrame) -> Iterator[tuple[Row, pd.DataFrame]]:
     """Models without a spectrum are left out of every correlation, so that all are of the same models."""
     for name, group in models.groupby("population", sort=False):
         usable = group.dropna(subset=[*LOSSES, *PREDICTORS])
@@ -71,7 +69,7 @@ def _groups(models: pd.DataFrame) -> Iterator[tuple[_Row, pd.DataFrame]]:
             yield {"population": name, "subset": subset, "models": len(each)}, each
 
 
-def _correlations(models: pd.DataFrame) -> Iterator[_Row]:
+def _correlations(models: pd.DataFrame) -> Iterator[Row]:
     for key, group in _groups(models):
         for predictor, (held, fixed), end in product((*LOSSES, *PREDICTORS), HELD_FIXED.items(), ENDS):
             if predictor not in fixed:
@@ -79,7 +77,7 @@ def _correlations(models: pd.DataFrame) -> Iterator[_Row]:
                 yield key | {"predictor": predictor, "held_fixed": held, "end": end, **rho.columns("rho"), "p": p}
 
 
-def _brackets(models: pd.DataFrame) -> Iterator[_Row]:
+def _brackets(models: pd.DataFrame) -> Iterator[Row]:
     for (key, group), predictor in product(_groups(models), (*LOSSES, *PREDICTORS)):
         least, most = tau_range(*group[[predictor, *ENDS]].to_numpy(float).T)
         yield key | {"predictor": predictor, "tau_least": least, "tau_most": most}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from math import nan
-from typing import Any
 
 import numpy as np
 
@@ -19,14 +18,13 @@ from formal.specification import Specification
 from formal.verdicts import Proved, Refuted
 from neural import traces
 from neural.data.examples import Examples
+from neural.data.prefixes import live_prefixes
 from neural.spectra import Floats
-from neural.studies.folder import Tables
+from neural.studies.folder import Row, Tables
 from neural.studies.joint.design import PROBE_LENGTH, PROBES, TRAINING_LENGTH, VALIDATION_STRINGS, Settings, populations
 from neural.studies.runner import Jobs
 from neural.training.loop import train
 from neural.weights import as_network, member
-
-Row = dict[str, Any]
 
 SPECIFICATION = Specification(DYCK1, "open")
 
@@ -57,7 +55,7 @@ def _rows(settings: Settings, population: str, seeds: range) -> Iterator[Row]:
 
 @lru_cache(maxsize=1)
 def _data(size: int, seed: int) -> tuple[Examples, Examples]:
-    drawn = traces.walks(DYCK1.machine, TRAINING_LENGTH, np.random.default_rng([seed, TRAINING_LENGTH]))
+    drawn = live_prefixes(DYCK1.machine, TRAINING_LENGTH, np.random.default_rng([seed, TRAINING_LENGTH]))
     validation, training = (Examples.of(list(islice(drawn, n)), SPECIFICATION) for n in (VALIDATION_STRINGS, size))
     return training, validation
 
@@ -65,7 +63,7 @@ def _data(size: int, seed: int) -> tuple[Examples, Examples]:
 @lru_cache(maxsize=1)
 def probes(seed: int) -> tuple[list[str], Floats]:
     """Strings and their labels, which are not flat."""
-    drawn = traces.walks(DYCK1.machine, PROBE_LENGTH, np.random.default_rng(seed))
+    drawn = live_prefixes(DYCK1.machine, PROBE_LENGTH, np.random.default_rng(seed))
     labelled = ((text, traces.labels(SPECIFICATION, [text])) for text in drawn)
     kept = list(islice(((text, right) for text, right in labelled if right is not None and not right.all()), PROBES))
     return [text for text, _ in kept], np.concatenate([right for _, right in kept])
