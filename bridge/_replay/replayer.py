@@ -38,7 +38,7 @@ class _Library(NamedTuple):
 
 
 _PYTORCH = _Library("PyTorch", "torch", 2.0)
-_OWN_LIBRARIES = {"ONNX": _Library("ONNX Runtime", "onnxruntime", 0.3), "Keras": _Library("Keras", "keras", 6.0)}
+_OWN_LIBRARIES = {"ONNX": _Library("ONNX Runtime", "onnxruntime", 0.3), "Keras": _Library("Keras", "keras", 7.0)}
 
 
 class Replayer:
@@ -91,7 +91,7 @@ class Replayer:
             reason = f"the string is longer than the {LONGEST_REPLAY:,} tokens that are replayed"
             return replace(skipped, replay_reason=reason)
         if self.loading_seconds > deadline.remaining + _LEEWAY_SECONDS:
-            reason = f"the time limit leaves no room to load {self._library.name}: raise --timeout"
+            reason = f"the time limit leaves no room to load {self._library.name}"
             return replace(skipped, replay_reason=reason, replay_runtime=self._library.name)
         try:
             runtime = self._runtime

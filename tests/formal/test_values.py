@@ -66,11 +66,9 @@ def test_the_conditions_are_the_same_exactly_in_sympy_and_in_z3(a, b, U):
 
 
 def test_a_cell_with_any_encoding():
-    cell = Cell.from_weights({"(": [F(1), F(2)], ")": [F(-3), F(0)]}, [F(1), F(1)], F(1), F(1, 2))
-    assert (cell.a, cell.b) == (F(7, 2), F(-5, 2))
     values = {"W_0": 1, "W_1": 1, "open_0": 1, "open_1": 2, "close_0": -3, "close_1": 0, "W_b": F(1, 2)}
     values = {sympy.Symbol(name, real=True): value for name, value in values.items()}
-    assert [drive.subs(values) for drive in algebra.drives(2)] == [cell.a, cell.b]
+    assert [drive.subs(values) for drive in algebra.drives(2)] == [F(7, 2), F(-5, 2)]
 
 
 def walked(cell, text):

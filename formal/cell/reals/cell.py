@@ -1,12 +1,12 @@
 """The ReLU cell of Definition 6, in exact arithmetic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from formal.cell.conditions import Conditions, conditions
-from formal.languages.dyck import CLOSER, OPENER
+from formal.languages.dyck import OPENER
 
 ZERO = Fraction(0)
 
@@ -24,13 +24,6 @@ class Cell:
     b: Fraction
     U: Fraction
     h0: Fraction = ZERO
-
-    @classmethod
-    def from_weights(
-        cls, encoding: Mapping[str, Sequence[Fraction]], W: Sequence[Fraction], U: Fraction, bias: Fraction
-    ) -> "Cell":
-        """The cell whose input is `encoding[token]`, of any size."""
-        return cls(drive(W, encoding[OPENER], bias), drive(W, encoding[CLOSER], bias), U)
 
     @property
     def conditions(self) -> Conditions:
