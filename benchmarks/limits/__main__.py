@@ -60,21 +60,22 @@ def refusals(names):
 
 
 def readings(names):
-    print("| File | Size | CPU seconds | Times the peer's | Peak MiB | Times the peer's |\n|---|---|---|---|---|---|")
-    failed = False
-    rows = [(kind, size) for kind in within.KINDS if not names or kind.name in names for size in kind.sizes]
-    for kind, size in rows:
-        with TemporaryDirectory() as folder:
-            kind.build(size, path := Path(folder, kind.name))
-            ours, peer = (measured(call, [path]) for call in (kind.ours, kind.peer))
-        fault = f" FAILED: {(ours.message + peer.message)[-300:]}" if ours.status or peer.status else ""
-        print(
-            f"| {kind.name} | {size:,} | {ours.seconds:.3f} | {ours.seconds / peer.seconds:.1f} "
-            f"| {ours.mebibytes:.0f} | {ours.mebibytes / peer.mebibytes:.1f} |{fault}",
-            flush=True,
-        )
-        failed |= bool(fault)
-    return failed
+    print("| Input | Sizes | Usual | Ten times that | Near the limit |\n|---|---|---|---|---|")
+    for kind in within.KINDS:
+        if not names or kind.name in names:
+            sizes = " / ".join(f"{size / 1e6:g}M" if size >= 1e6 else f"{size:,}" for size in kind.sizes)
+            cells = " | ".join(reading(kind, size) for size in kind.sizes)
+            print(f"| {kind.title} | {sizes} | {cells} |", flush=True)
+
+
+def reading(kind, size):
+    with TemporaryDirectory() as folder:
+        kind.build(size, path := Path(folder, kind.name))
+        ours, peer = (measured(call, [path]) for call in (kind.ours, kind.peer))
+    if ours.status or peer.status:
+        sys.exit(f"{kind.name} of size {size:,} was not read: {ours.message} {peer.message}")
+    time = f"{ours.seconds:.{1 if ours.seconds >= 1 else 2}f} s ({ours.seconds / peer.seconds:.0f})"
+    return f"{time}, {ours.mebibytes:,.0f} MiB ({ours.mebibytes / peer.mebibytes:.1f})"
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import pickletools
 import zipfile
 from collections.abc import Callable
 from functools import partial, reduce
@@ -123,11 +124,25 @@ def claiming_keras(path):
     files.keras_archive(path, 1, lambda group: group.create_dataset("0", (10**6, 10**6), "f4", chunks=True))
 
 
+def large_keras(path):
+    files.keras_archive(path, 1, lambda group: group.update({"0": np.zeros((250, 10**6), np.float32)}))
+
+
 def many_keys(count, path):
     """A dictionary from numbers to None, pickled by hand, since it would be slow to make."""
     batch = pickle.MARK + (pickle.BININT1 + b"\0" + pickle.NONE) * 1000 + pickle.SETITEMS
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("model/data.pkl", pickle.EMPTY_DICT + batch * (count // 1000) + pickle.STOP)
+
+
+def many_views(path):
+    """A million tensors that share one storage. The opcodes of a thousand are repeated."""
+    torch.save(dict(enumerate(torch.ones(2000))), path)
+    with zipfile.ZipFile(path) as archive:
+        pickled = archive.read(f"{path.stem}/data.pkl")
+    first, second, *_ = (at for opcode, _, at in pickletools.genops(pickled) if opcode.name == "SETITEMS")
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model/data.pkl", pickled[:first] + pickled[first:second] * 1001 + pickled[second:])
 
 
 def changed_certificate(**changes):
@@ -207,7 +222,9 @@ SLOW = [
     Case("weights.npz", WEIGHTS, partial(zeros_npz, 1020)),
     Case("members.npz", ENTRIES, many_members),
     Case("weights.pt", WEIGHTS, saved(lambda: {"weight_hh": torch.zeros(250, 10**6)})),
+    Case("weights.keras", WEIGHTS, large_keras),
     Case("keys.pt", ENTRIES, partial(many_keys, 50_000_000)),
+    Case("views.pt", ENTRIES, many_views),
     Case("legacy-keys.pt", ENTRIES, saved(lambda: dict.fromkeys(range(3_000_000)), **LEGACY)),
     Case("shared-dictionaries.pt", ENTRIES, saved(lambda: nested(8, lambda x: dict.fromkeys(range(1000), x), {}))),
     Case("more-nodes.onnx", "100,000 nodes", partial(many_nodes, 20_000_000)),

@@ -25,13 +25,18 @@ class Kind(NamedTuple):
     ours: Call
     peer: Call
 
+    @property
+    def title(self):
+        """The file's name says what `sizes` counts."""
+        return f"{Path(self.name).stem.replace('-', ' ').capitalize()}, `{Path(self.name).suffix}`"
+
 
 def model(imports=""):
     return Call(f"from bridge._model import Options, load; {imports}", "load(path, Options()).specification()")
 
 
 def of_weights(save):
-    return lambda weights, path: save(files.lstm(round((weights / 4) ** 0.5) - 1), path)
+    return lambda weights, path: save(files.lstm(int((weights / 4) ** 0.5) - 1), path)
 
 
 def save_integers(state, path):
@@ -77,7 +82,7 @@ KINDS = [
     Kind("weights.keras", BINARY, of_weights(files.save_keras), model("import h5py"), H5PY),
     Kind("weights.json", TYPED, of_weights(files.save_json), model(), JSON),
     Kind(
-        "weights.cert",
+        "certificate-weights.json",
         (20_000, 200_000, 990_000),
         of_weights(save_certificate),
         Call("from proofs.certificate.parsing import parse", "parse(path.read_bytes())"),

@@ -79,7 +79,7 @@ def _document(text: str) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(
             f'it is not valid TOML: {error}. The file must be UTF-8, with lines like initial = "start": '
-            "an equals sign, and straight quotes round text"
+            "an equals sign, ordinary spaces rather than no-break ones, and straight quotes round text"
         ) from None
 
 

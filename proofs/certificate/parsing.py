@@ -61,7 +61,9 @@ def parse(data: bytes) -> Certificate:
 def _certificate(top: Any) -> Certificate:
     if not isinstance(top, dict) or top.get("format") != FORMAT:
         raise InputError("not a certificate: name the file that `sinc verify --certificate` wrote, then the model")
-    if (version := top.get("version")) is True or version != VERSION:
+    if not isinstance(version := top.get("version"), float):
+        raise InputError(f"the version must be the number {VERSION}, not {abridged(version)}")
+    if version != VERSION:
         raise InputError(f"this sinc reads version {VERSION}, not {abridged(version).removesuffix('.0')}: upgrade it")
     _, _, verdict, bound, failure, evidence, arithmetic, stated, reading, weights = fields("the file", top, _KEYS)
     choice("verdict", verdict, ("proved", "refuted", "unknown"))

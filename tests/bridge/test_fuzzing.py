@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from bridge._model import Options, TypedCell, load
@@ -95,6 +95,25 @@ def test_json_models(path, text):
 @given(mistyped(MACHINE))
 def test_machines(text):
     second.agrees_on_a_machine(text)
+
+
+@st.composite
+def machines(draw):
+    """Mostly valid ones, with their keys and lists in each spelling that the manual allows."""
+    lines = ["alphabet = 'ab'", "counters = ['x', 'y']", "initial = 0", "accepting = [0, 1]"]
+    for source, read in ((0, "'a'"), (0, "['b']"), (1, "'ba'")):
+        for test in draw(st.lists(st.sampled_from(["if_zero", "IF-POSITIVE"]), min_size=1, unique=True)):
+            tested = draw(st.sampled_from(["'x'", "[' x']", "['y', 'x']"]))
+            lines += ["[[transitions]]", f"From = ' {source}'", f"read = {read}", f"{test} = {tested}"]
+            lines += [f"add.{name} = {draw(st.integers(-2, 2))}" for name in "yx" if draw(st.booleans())]
+            lines += draw(st.sampled_from([["to = 1"], ["to = '0'"], []]))
+    return "\n".join(lines)
+
+
+@settings(max_examples=settings().max_examples // 5)
+@given(machines())
+def test_what_a_machine_does(text):
+    assume(second.agrees_on_a_machine(text))
 
 
 @given(mistyped(*CERTIFICATES) | rearranged(*CERTIFICATES))

@@ -79,6 +79,15 @@ def test_a_pickles_entries_are_counted_before_it_is_loaded(tmp_path, monkeypatch
             check_pickle(tmp_path / "model.pt")
 
 
+def test_tensors_in_a_list_are_entries(tmp_path, monkeypatch):
+    torch.save([*torch.ones(500)], tmp_path / "model.pt", **past.LEGACY)
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 500)
+    check_pickle(tmp_path / "model.pt")
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 400)
+    with pytest.raises(InputError, match="over 400 entries"):
+        check_pickle(tmp_path / "model.pt")
+
+
 def test_dictionaries_that_are_shared_count_each_time(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ENTRIES", 1000)
     monkeypatch.setattr("bridge._readers.formats.checkpoints.MAX_ENTRIES", 1000)

@@ -16,6 +16,7 @@ from bridge._model import Options, load
 from bridge._replay.in_pytorch import InPyTorch
 from formal.arithmetic import FLOAT32
 from tests.models import Net, counter
+from tests.test_layout import ROOT, imports
 
 INPUTS = [0, 0, 1, 0, 1, 1, 1, 0]
 
@@ -229,3 +230,10 @@ def test_each_released_format_still_opens(name):
     layer, specification = model.network.layers[0], model.specification()
     assert (layer.kind, layer.from_input.weight.tolist(), layer.h0.tolist()) == ("relu", [[1.5, -1.25]], [0.25])
     assert (specification.language.name, specification.alphabet.tokens) == ("dyck1", "[]")
+
+
+@pytest.mark.parametrize(("folder", "other"), [("formats", "assembly"), ("assembly", "formats")])
+def test_the_formats_and_the_assembly_do_not_import_each_other(folder, other):
+    names = {name for path in (ROOT / "bridge" / "_readers" / folder).rglob("*.py") for name in imports(path)}
+    assert "bridge._readers.stored.Stored" in names
+    assert not [name for name in names if name.startswith(f"bridge._readers.{other}")]

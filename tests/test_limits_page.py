@@ -1,0 +1,74 @@
+"""The table in docs/limits.md states the limits that the code has."""
+
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+from bridge._readers import limits, strings
+from bridge._readers.assembly.roles import MAX_DENSE_LAYERS
+from bridge._readers.formats.onnx_graphs.moves import MAX_ONE_HOT
+from bridge._readers.formats.onnx_graphs.outline import MAX_NODES
+from bridge._spectrum import strings as spectrum
+from bridge._trainers import exact, gradient
+from formal import rationals
+from formal.languages import definition as machine
+from formal.network import GATES
+from neural.exact.search import LONGEST_STRING
+from neural.spectra import SHORTEST
+from neural.studies.frequency import design
+from proofs.certificate import evidence, parsing, values
+from tests.cli import sinc
+
+UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+PAGE = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
+ROWS = {
+    what: [int(digits.replace(",", "")) * UNITS[unit] for digits, unit in re.findall(r"(\d[\d,]*) ?(.iB)?", limit)]
+    for what, limit in re.findall(r"^\| (.+) \| (\d.*) \|$", PAGE.partition("\n## ")[0], re.MULTILINE)
+}
+FLAGS = [what for what in ROWS if re.fullmatch(r"`\w+ --[\w-]+`", what) and what != "`train --exact`"]
+
+
+def most_units(kind):
+    """With two inputs and no bias, u units have u * (u + 2) weights for each gate."""
+    return math.isqrt(limits.MAX_WEIGHTS // GATES[kind] + 1) - 1
+
+
+CONSTANTS = {
+    "A model file, packed or unpacked, or ONNX's external data": [limits.MAX_FILE_BYTES],
+    "A JSON model, or the `config.json` in a `.keras` file": [limits.MAX_JSON_BYTES],
+    "Weights in a model": [limits.MAX_WEIGHTS],
+    "Units in one layer, which follows from that": [*map(most_units, ("relu", "gru", "lstm"))],
+    "A checkpoint": [limits.MAX_DEPTH, limits.MAX_ENTRIES],
+    "Matrices beside the recurrent layers in a state dict": [MAX_DENSE_LAYERS],
+    "An ONNX graph": [MAX_NODES, MAX_ONE_HOT],
+    "A number in a JSON model, `--cell`, `--encoding` or `--cutoff`": [rationals.MAX_DIGITS],
+    "A machine's file": [machine.MAX_BYTES, machine.MAX_KEY_PARTS],
+    "A machine": [
+        machine.MAX_LETTERS,
+        machine.MAX_COUNTERS,
+        machine.MAX_STATES,
+        machine.MAX_TRANSITIONS,
+        machine.MAX_STEP,
+    ],
+    "A certificate": [parsing.MAX_BYTES, parsing.MAX_VALUES, evidence.MAX_COEFFICIENTS],
+    "In a certificate": [values.MAX_DIGITS, parsing.MAX_PATTERN],
+    "The strings of `spectrum`": [spectrum._MAX_TOKENS, SHORTEST],
+    "The file of `train --extra`": [strings.MAX_BYTES, strings.MAX_STRINGS, strings.MAX_TOKENS],
+    "`train --exact`": [exact.MAX_UNITS, exact.MAX_EXTRA, LONGEST_STRING],
+    "Weights in all the runs of `train`": [gradient._MAX_POPULATION_WEIGHTS],
+    "`study frequency`": [design.MAX_LAYERS, design.MAX_WIDTH, design.MIN_LENGTH, design.MAX_LENGTH, design.MAX_MODELS],
+}
+
+
+def test_each_row_has_the_codes_constants():
+    assert {what: numbers for what, numbers in ROWS.items() if what not in FLAGS} == CONSTANTS
+
+
+@pytest.mark.parametrize("flag", FLAGS)
+def test_each_flag_has_the_stated_range(flag):
+    (most,) = ROWS[flag]
+    result = sinc(*flag.strip("`").split(), most + 1)
+    assert result.exit_code == 2
+    assert re.search(rf"\b{most}\b", result.stderr)
