@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from formal.errors import InputError, abridged
@@ -40,7 +41,9 @@ def settings_of(
 
 def model_file(state: Mapping[str, Any], settings: dict[str, str], record: dict[str, Any]) -> bytes:
     """`record` says how it was trained. safetensors orders metadata at random, so the header is sorted afterwards."""
-    file = safetensors.numpy.save(dict(state), {"sinc_format": "1", **settings, "training": json.dumps(record)})
+    # safetensors copies an array's memory as it lies, which would scramble a transposed one.
+    arrays = {key: np.asarray(values, order="C") for key, values in state.items()}
+    file = safetensors.numpy.save(arrays, {"sinc_format": "1", **settings, "training": json.dumps(record)})
     end = 8 + int.from_bytes(file[:8], "little")
     header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)

@@ -39,6 +39,7 @@ def as_json(outcome: Outcome, naming: Naming) -> dict[str, Any]:
         "certainly_better": is_certainly_better(after.verdict, outcome.before.verdict),
         "cell": {name: {"before": str(old), "after": str(new)} for name, old, new in _numbers(outcome)} or None,
         "largest_change": {key: approximately(size, 4) for key, size in _changes(outcome, naming).items()},
+        "untied": _is_untied(outcome),
         "verify_command": _command(outcome),
     }
 
@@ -103,8 +104,13 @@ def _remarks(outcome: Outcome) -> Iterator[str]:
         yield f"It did better with {outcome.limit:g} s for each verification. More time could rank the two otherwise."
     if before.model.stored.stages:
         yield f"The file has PyTorch's names and layout, not those of {before.model.stored.format}, and gives logits."
-    if _is_tied(before) and not _is_tied(after):
+    if _is_untied(outcome):
         yield "The embedding and the head's weight were equal and now differ: if your module ties them, untie them."
+
+
+def _is_untied(outcome: Outcome) -> bool:
+    """A module that shares the two tensors would then load another network than the one that was verified."""
+    return _is_tied(outcome.before) and not _is_tied(outcome.after.findings)
 
 
 def _is_tied(findings: Findings) -> bool:

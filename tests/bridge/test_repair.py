@@ -302,3 +302,24 @@ def test_with_no_time_to_load_pytorch_the_whole_limit_goes_to_the_verdict(tmp_pa
     monkeypatch.setattr(rounds.Replayer, "loading_seconds", 31.0)
     status, line = repair(saved(Net("", build=nn.GRU), tmp_path), "--out", tmp_path / "out.pt")
     assert (status, line["verify_seconds"], line["rounds"], line["changed"]) == (10, 60, [], False)
+
+
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_the_user_is_told_when_tied_weights_part(tmp_path, is_tied):
+    state = {"embedding.weight": [[1.0], [-2]], "weight_ih": [[1.0]], "weight_hh": [[0.9]], "out.bias": [1.0, -0.5]}
+    state["out.weight"] = state["embedding.weight"] if is_tied else [[1.0], [1]]
+    torch.save({key: torch.tensor(values) for key, values in state.items()}, tmp_path / "in.pt")
+    arguments = tmp_path / "in.pt", "--activation", "relu", "--out", tmp_path / "out.pt"
+    assert repair(*arguments)[1]["untied"] == ("untie them" in sinc("repair", *arguments).stdout) == is_tied
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pt"])
+def test_transposed_tensors_keep_their_order(tmp_path, scripted, suffix):
+    """Keras stores every kernel so."""
+    scripted()
+    torch.manual_seed(0)
+    state = Net("", build=nn.GRU, units=3).state_dict() | {"mask": torch.rand(2, 3)}
+    np.savez(tmp_path / "in.npz", **{key: np.asfortranarray(x.numpy()) for key, x in state.items()})
+    out = tmp_path / f"out{suffix}"
+    assert repair(tmp_path / "in.npz", "--ignore", "mask", "--out", out)[0] == 10
+    torch.testing.assert_close(torch.load(out) if suffix == ".pt" else load_file(out), dict(state), rtol=0, atol=0)
