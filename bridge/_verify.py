@@ -40,6 +40,7 @@ _PRECISION_SWEEP = 10_000
 # A search often uses all of its time, so this much is kept for the replay, beside what loading its runtime takes.
 _REPLAY_SECONDS = 2.0
 _REPLAY_SHARE = 0.1
+_MOST_KEPT = 2 / 3
 
 _LEAST_SECONDS = 0.5
 """A model that was slow to read still gets this long, which settles most verdicts."""
@@ -107,7 +108,7 @@ def before_replay(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> D
     """When the search must end. A runtime that would take most of the time is loaded only if it ends early."""
     seconds, loading = deadline.remaining, Replayer(model, arithmetic).loading_seconds
     kept = min(_REPLAY_SECONDS, _REPLAY_SHARE * seconds)
-    return deadline.within(seconds - kept - (loading if kept + loading <= seconds / 2 else 0))
+    return deadline.within(seconds - kept - (loading if kept + loading <= _MOST_KEPT * seconds else 0))
 
 
 def _after_ctrl_c(model: Model, arithmetic: Arithmetic, deadline: Deadline) -> Deadline:

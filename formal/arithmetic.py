@@ -97,7 +97,7 @@ class FloatFormat:
 
     def store(self, values: Any) -> Any:
         """An accumulator's NumPy scalar or array, rounded to the format."""
-        if self.dtype is self.accumulator:
+        if not self.is_half:
             return values
         return values.astype(self.dtype).astype(self.accumulator)
 

@@ -84,7 +84,7 @@ def test_what_is_left_for_the_verdict(clock, seconds, reading, afterwards, left)
     assert deadline_for(model, seconds, afterwards).remaining == left
 
 
-@pytest.mark.parametrize(("seconds", "searching"), [(30, 26), (10, 7), (4, 3.6)])
+@pytest.mark.parametrize(("seconds", "searching"), [(30, 26), (5, 2.5), (3, 2.7)])
 def test_an_import_is_foreseen_unless_it_would_take_most_of_the_time(clock, monkeypatch, seconds, searching):
     monkeypatch.setattr(replayer, "_PYTORCH", replayer._PYTORCH._replace(module="not imported"))
     model = load(counter(), Options())
