@@ -103,7 +103,8 @@ def wall_time(command: str, seconds: float, folder: Path) -> float:
 
 def main(limits: list[float]) -> None:
     print("Wall time in seconds. A star marks one that passes the limit by more than a second and by more than 10 %.\n")
-    print("| Case |", *(f"--timeout {each:g} |" for each in limits), "\n|---|" + "---|" * len(limits))
+    print("| Case |", *(f"--timeout {each:g} |" for each in limits))
+    print("|---|" + "---|" * len(limits))
     with TemporaryDirectory() as name:
         write_models(folder := Path(name))
         for title, command in CASES.items():
