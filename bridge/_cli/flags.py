@@ -14,7 +14,11 @@ from neural.devices import DEVICES
 _READING, _MEANING = "How to read the model", "What it should compute"
 _SUFFIXES = ".pt, .pth, .ckpt, .safetensors, .npz, .onnx, .keras or .json"
 
-READOUT_NAMES = [f"classes:{','.join(CLASSES)}" if name == "classes" else name for name in READOUTS]
+READOUT_NAMES = [
+    *(name for name in READOUTS if name != "classes"),
+    f"classes:{','.join(CLASSES)}",
+    "classes:invalid,valid",
+]
 
 
 def _flag(help: str, panel: str | None = None, metavar: str | None = None) -> object:
@@ -52,7 +56,8 @@ Readout = Annotated[
     choice(
         "What the outputs mean. zero: no output, and a state of 0 accepts. accept: one output, on in the language. "
         "open: two, the second on while the count is positive. next: one a token, on if it may follow. "
-        "classes:valid,incomplete,invalid: three, in that order. By default zero, accept or open, as fits.",
+        "classes:valid,incomplete,invalid: three, or classes:invalid,valid: two, in the order of the outputs. "
+        "By default zero, accept or open, for 0, 1 or 2 outputs.",
         READOUT_NAMES,
         _MEANING,
     ),

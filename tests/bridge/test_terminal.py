@@ -107,7 +107,8 @@ def completions(line):
         ("sinc --version ve", ["verify"]),
         ("sinc verify --ari", ["--arithmetic"]),
         ("sinc verify m.pt --language anb", ["anbn", "anbncn", "anb2n"]),
-        ("sinc inspect --readout ", ["zero", "accept", "open", "classes:valid,incomplete,invalid", "next"]),
+        ("sinc inspect --readout n", ["next"]),
+        ("sinc train --readout c", ["classes:valid,incomplete,invalid", "classes:invalid,valid"]),
         ("sinc verify --arithmetic f", ["float64", "float32", "float16"]),
         ("sinc dataset --split v", ["validation", "very-long"]),
         # With nothing on offer, the shell completes file names.
