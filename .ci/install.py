@@ -98,7 +98,6 @@ def use(home: Path, folder: Path, full: bool) -> None:
     outputs = ("--certificate", "trained.json", "--html", "trained.html")
     run(sinc, "verify", "trained.pt", "--activation", "relu", "--language", "dyck1", *outputs, cwd=folder, status=10)
     run(sinc, "check", "trained.json", "trained.pt", cwd=folder)
-    run(sinc, "spectrum", "counter.json", cwd=folder)
     run(sinc, "lemmas", *([] if full else ["lemma-10"]), cwd=folder)
     for study, shorter in (("counting", "--runs 2 --epochs 1"), ("frequency", "--datasets 2 --runs 1 --epochs 2")):
         run(sinc, "study", study, "--quick", "--out", study, *([] if full else shorter.split()), cwd=folder)

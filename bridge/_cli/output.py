@@ -79,7 +79,7 @@ def _display(text: str, *columns: ProgressColumn) -> Iterator[Callable[..., None
     is_seen = console.file.isatty() and not console.is_dumb_terminal
     spinner = SpinnerColumn("line" if console.options.ascii_only else "dots")
     label = TextColumn("{task.description}", markup=False, table_column=Column())
-    display = Progress(spinner, label, *columns, console=console, transient=True)
+    display = Progress(spinner, label, *columns, console=console, transient=True, redirect_stdout=False)
     with display if is_seen else nullcontext():
         yield partial(display.update, display.add_task(visible(text), total=None))
 
