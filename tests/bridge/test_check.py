@@ -162,7 +162,7 @@ MALFORMED = {
     "empty": (lambda: "", "not valid JSON"),
     "cut short": (lambda: SAMPLE[:-20], "not valid JSON"),
     "binary": (lambda: "PK\x03\x04\x80\xff", "not valid JSON"),
-    "deep": (lambda: "[" * 200_000, "not valid JSON"),
+    "deep": (lambda: "[" * 200_000, "nests far deeper"),
     "a model": (lambda: '{"cell": {"a": 1}}', "not a certificate"),
     "later": (lambda: SAMPLE.replace('"version": 1', '"version": 2'), "reads version 1, not 2: upgrade"),
     "twice": (lambda: SAMPLE.replace('"version": 1', '"version": 1, "verdict": "proved"'), "a key twice"),

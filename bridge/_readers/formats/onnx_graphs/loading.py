@@ -18,6 +18,9 @@ def load_model(path: Path) -> onnx.ModelProto:
     for tensor in filter(external_data_helper.uses_external_data, _tensors(model)):
         _check_data(path, tensor)
         external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
+        # Earlier releases of onnx leave the tensor marked as external.
+        tensor.data_location = onnx.TensorProto.DEFAULT
+        del tensor.external_data[:]
     try:
         onnx.checker.check_model(model)
     except onnx.checker.ValidationError as error:
