@@ -34,6 +34,13 @@ Signals = tuple[bool, ...]
 
 _OWN_LETTERS = Alphabet()
 
+_READOUTS_THAT_FIT = {
+    0: "zero, which reads the hidden state",
+    1: "accept",
+    2: "classes:invalid,valid for a classifier, open for a count, or next if there is one for each token",
+    3: "classes:valid,incomplete,invalid in their order, or next if there is one for each token",
+}
+
 
 def are_classes(names: tuple[str, ...]) -> bool:
     return sorted(names) in (sorted(CLASSES), ["invalid", "valid"])
@@ -140,8 +147,7 @@ class Specification:
             remedy = (
                 f"it reads one for each of {self.predicted!r}; name an output for the end of the string with --end"
                 if self.readout == "next"
-                else "use --readout zero for the hidden state, accept for one output, open or "
-                "classes:invalid,valid for two, classes:valid,incomplete,invalid for three, or next for one a token"
+                else "pass --readout " + _READOUTS_THAT_FIT.get(network.outputs, "next, if there is one for each token")
             )
             raise InputError(
                 f"the readout {self.readout} needs {self.outputs} output(s), and the network has {network.outputs}: "

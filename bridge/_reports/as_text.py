@@ -107,8 +107,10 @@ def basis_lines(verdict: Verdict) -> Iterator[str]:
 
 
 def hint_lines(findings: Findings) -> Iterator[str]:
-    """A trained network that fails at once was probably trained on something else than the defaults say."""
+    """What to try next. A network that fails at once was probably trained on something else than the defaults say."""
     found, model, specification = findings.counterexample, findings.model, findings.specification
+    if found and not found.shortest:
+        yield "A longer --timeout may narrow the gap between the bound and the failure."
     if not found or found.length > _SUSPICIOUSLY_SHORT or model.stored.opener_first:
         return
     defaults = {
