@@ -61,9 +61,10 @@ def study_page(folder: Path) -> str:
     return str(page)
 
 
-def _figure(folder: Path, image: Token) -> Markup:
+def _figure(folder: Path, image: Token) -> str:
+    """Not as Markup, which would escape whatever it is added to."""
     picture = b64encode((folder / str(image.attrs["src"])).read_bytes()).decode()
-    return rendered("figure.html", picture=Markup(picture), caption=image.content)
+    return str(rendered("figure.html", picture=Markup(picture), caption=image.content))
 
 
 def _listing(path: Path, columns: str | None) -> Table:
