@@ -34,6 +34,9 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.networks
 	$(BIN)/python -m benchmarks.exact
 	$(BIN)/python -m benchmarks.repair .zoo
+	$(BIN)/python -m benchmarks.limits within
+	$(BIN)/python -m benchmarks.limits past
+	$(BIN)/python -m benchmarks.timeouts
 
 # Installing compiles the kernels.
 $(READY): pyproject.toml constraints.txt setup.py $(wildcard neural/training/*/*.[ch] neural/training/*/c/*)
