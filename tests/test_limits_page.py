@@ -37,7 +37,7 @@ def most_units(kind):
 
 CONSTANTS = {
     "A model file, packed or unpacked, or ONNX's external data": [limits.MAX_FILE_BYTES],
-    "A JSON model, or the `config.json` in a `.keras` file": [limits.MAX_JSON_BYTES],
+    "A JSON model": [limits.MAX_JSON_BYTES],
     "Weights in a model": [limits.MAX_WEIGHTS],
     "Units in one layer, which follows from that": [*map(most_units, ("relu", "gru", "lstm"))],
     "A checkpoint": [limits.MAX_DEPTH, limits.MAX_ENTRIES],

@@ -44,7 +44,7 @@ def save_onnx(state, path, **options):
     onnx.save(onnx_model([node], tensors), path, **options)
 
 
-def keras_archive(path, units, fill, padding=0):
+def keras_archive(path, units, fill):
     """`fill` puts the tensors into the HDF5 group of the layer."""
     layer = {"module": "keras.layers", "class_name": "LSTM", "config": {"units": units, "use_bias": False}}
     config = {"module": "keras", "class_name": "Sequential", "config": {"layers": [layer]}}
@@ -52,7 +52,7 @@ def keras_archive(path, units, fill, padding=0):
         fill(file.create_group("layers/lstm/cell/vars"))
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("metadata.json", '{"keras_version": "3.8.0"}')
-        archive.writestr("config.json", json.dumps(config) + " " * padding)
+        archive.writestr("config.json", json.dumps(config))
         archive.writestr("model.weights.h5", content.getbuffer())
 
 

@@ -182,7 +182,6 @@ QUICK = [
     Case("external-file.onnx", "1 GiB", partial(external_onnx, GIB + 1, [1])),
     Case("external-length.onnx", "than its shape has room for", partial(external_onnx, GIB, [1])),
     Case("header.keras", WEIGHTS, claiming_keras),
-    Case("config.keras", "16 MiB", partial(files.keras_archive, units=1, fill=len, padding=16 << 20)),
     Case("large.json", "16 MiB", sparse((16 << 20) + 1)),
     Case("deep.json", DEEP, text(lambda: '{"weight_hh": ' + "[" * 100 + "1" + "]" * 100 + "}")),
     Case("deeper.json", DEEP, text(lambda: "[" * 10**7)),

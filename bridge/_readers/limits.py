@@ -28,9 +28,9 @@ def check_bytes(size: int, what: str) -> None:
         )
 
 
-def check_json_bytes(size: int, remedy: str) -> None:
+def check_json_bytes(size: int) -> None:
     if size > MAX_JSON_BYTES:
-        raise InputError(f"sinc reads at most {MAX_JSON_BYTES >> 20} MiB of JSON: {remedy}")
+        raise InputError(f"sinc reads at most {MAX_JSON_BYTES >> 20} MiB of JSON: save a large model as safetensors")
 
 
 def check_entries(count: int) -> None:

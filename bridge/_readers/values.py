@@ -78,7 +78,7 @@ def shape_of(rows: object) -> list[int]:
 def as_objects(key: str, rows: object) -> Tensor:
     check_size([shape_of(rows)])
     try:
-        return np.array(rows, dtype=object)
+        return np.asarray(rows, dtype=object)
     except ValueError:
         raise InputError(f"{abridged(key)} has rows of different lengths") from None
 
@@ -105,22 +105,3 @@ def exact_number(key: str, value: object) -> Fraction:
         raise InputError(f"{abridged(value)} is not a finite number")
     except InputError as error:
         raise InputError(f"in {abridged(key)}: {error}") from None
-
-
-def rounded(values: Tensor, format: FloatFormat) -> Any:
-    """Fractions, each rounded once to the format.
-
-    Going through float64 rounds twice, which matters only if that lands halfway between two values of the format.
-    """
-    flat = values.ravel()
-    try:
-        near = flat.astype(np.float64)
-    except OverflowError:
-        near = np.array([format.nearest(value) for value in flat], np.float64)
-    spacing = np.maximum(np.ldexp(1.0, np.frexp(near)[1] - format.precision), float(format.smallest))
-    steps = near / spacing
-    with np.errstate(over="ignore"):
-        result = np.rint(steps) * spacing + 0.0  # A fraction has no negative zero.
-    doubtful = (steps % 1 == 0.5) | (abs(result) > float(format.largest))
-    result[doubtful] = [format.nearest(value) for value in flat[doubtful]]
-    return result.astype(format.dtype).reshape(values.shape)

@@ -258,6 +258,13 @@ def test_archives_that_keras_3_did_not_write(tmp_path, change, cause):
     assert cause in refusal(path)
 
 
+def test_a_config_may_be_larger_than_a_json_model(tmp_path):
+    """A layer that is initialised with a constant matrix has it written out there."""
+    path = saved(sequential(layers.GRU(2)), tmp_path)
+    rewrite(path, lambda members: members.update({"config.json": members["config.json"] + b" " * (17 << 20)}))
+    assert [layer.units for layer in load(path, Options()).network.layers] == [2]
+
+
 def test_reading_imports_neither_keras_nor_torch(tmp_path):
     program = (
         "import sys; from bridge._model import Options, load; load(sys.argv[1], Options());"

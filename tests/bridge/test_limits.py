@@ -20,7 +20,6 @@ from bridge._model import Options, load
 from bridge._readers import limits
 from bridge._readers.files import data_files
 from bridge._readers.formats.pickles import check_pickle
-from bridge._readers.values import rounded
 from formal.arithmetic import FORMATS
 from formal.network import exact
 from tests.cli import sinc
@@ -135,6 +134,6 @@ def test_rounding_many_numbers_is_rounding_each(format, data):
         expected = [float(format.nearest(value)).hex() for value in values]
     except InputError as error:
         with pytest.raises(InputError, match=re.escape(str(error))):
-            rounded(np.array(values), format)
+            format.rounded(np.array(values))
     else:
-        assert [float(value).hex() for value in rounded(np.array(values), format)] == expected
+        assert [float(value).hex() for value in format.rounded(np.array(values)) + 0.0] == expected

@@ -12,7 +12,7 @@ import numpy as np
 from bridge._readers.limits import check_entries, check_json_bytes
 from bridge._readers.names import listed
 from bridge._readers.stored import SETTINGS, Stored
-from bridge._readers.values import exact_array, exact_number, rounded
+from bridge._readers.values import exact_array, exact_number
 from formal.arithmetic import FORMATS
 from formal.errors import InputError, abridged, one_of
 from formal.network import Tensor
@@ -48,7 +48,7 @@ def read_encoding(encoding: str | Iterable[Iterable[object]]) -> Tensor:
 
 
 def read_json(path: Path) -> Stored:
-    check_json_bytes(path.stat().st_size, "save a large model as safetensors")
+    check_json_bytes(path.stat().st_size)
     try:
         # Numbers stay text until their key is known, so that none is rounded and an error can name it.
         document = json.loads(
@@ -134,5 +134,6 @@ def _cell(format: str, pairs: Iterable[tuple[str, object]]) -> Stored:
 
 def _rounded(stored: Stored, dtype: object) -> Stored:
     format = FORMATS[one_of("dtype", str(dtype).lower().replace("torch.", ""), FORMATS)]
-    tensors = {key: rounded(array, format) for key, array in stored.tensors.items()}
+    # Adding 0 removes a negative zero, which no fraction stands for.
+    tensors = {key: (format.rounded(array) + 0.0).astype(format.dtype) for key, array in stored.tensors.items()}
     return replace(stored, tensors=tensors, threshold=Fraction(float(format.nearest(stored.threshold))))

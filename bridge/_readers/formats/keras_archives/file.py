@@ -14,7 +14,7 @@ import h5py
 
 from bridge._readers.formats.keras_archives.layers import Layer, Weights
 from bridge._readers.formats.keras_archives.masks import source_of, without_own_mask
-from bridge._readers.limits import check_json_bytes, check_size
+from bridge._readers.limits import check_size
 from bridge._readers.names import listed
 from bridge._readers.stages import Stage
 from bridge._readers.stored import Stored, stored_chain
@@ -30,10 +30,10 @@ def read_keras(path: Path) -> Stored:
     if h5py.is_hdf5(path) and not zipfile.is_zipfile(path):
         raise InputError(f"this is Keras's old HDF5 format under a new name: {_SAVE_AGAIN}")
     with zipfile.ZipFile(path) as archive:
-        version = _document(archive, "metadata.json")["keras_version"]
+        version = json.loads(archive.read("metadata.json"))["keras_version"]
         if not str(version).startswith("3."):
             raise InputError(f"the file is from Keras {abridged(version)}, and sinc reads those of 3: {_SAVE_AGAIN}")
-        entries = _chain(_document(archive, "config.json"))
+        entries = _chain(json.loads(archive.read("config.json")))
         weights = _tensors(archive)
     layers, stages, mask_value = _layers(entries, weights), list[Stage](), None
     for layer in layers:
@@ -48,11 +48,6 @@ def read_keras(path: Path) -> Stored:
         raise InputError("a Masking layer comes before the Embedding: use the Embedding's mask_zero=True instead")
     masks_zero = any(layer.masks_zero for layer in layers)
     return replace(stored_chain("Keras", stages), masks_zero=masks_zero, mask_value=mask_value)
-
-
-def _document(archive: zipfile.ZipFile, name: str) -> Any:
-    check_json_bytes(archive.getinfo(name).file_size, f"its {name} is larger, so keep constants out of the layers")
-    return json.loads(archive.read(name))
 
 
 def _layers(entries: list[Any], weights: Weights) -> list[Layer]:
