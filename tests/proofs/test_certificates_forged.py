@@ -8,7 +8,9 @@ from functools import reduce
 from operator import getitem
 from random import Random
 
+import mpmath
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,14 +43,30 @@ def cases(draw, arithmetic=None, h0=None):
     return case
 
 
+class TanhCase(Case):
+    """A forger may change the activation, and the certificate's claim may still be true."""
+
+    def step(self, states, token):
+        drive = self.a if token == "(" else self.b
+        if self.arithmetic != "real":
+            weights = [[drive]], [[self.U]], [self.bias_ih], [self.bias_hh]
+            inputs, column = self._tensor([[1]] * len(states)), self._tensor(states)[:, None]
+            return torch.rnn_tanh_cell(inputs, column, *map(self._tensor, weights))[:, 0].tolist()
+        with mpmath.workdps(200):
+            sums = (self.U * h + drive + self.bias_ih + self.bias_hh for h in states)
+            return [F(str(mpmath.tanh(mpmath.mpf(each.numerator) / each.denominator))) for each in sums]
+
+    def signals(self, states):
+        return super().signals(states if self.head else [abs(h) for h in states])
+
+
 def case_of(document):
     """What a certificate is about, read without the checker's parser."""
     network, stated = document["network"], document["specification"]
     (layer,) = network["layers"]
-    assert layer["kind"] == "relu"
     drives = dict(zip(stated["tokens"], map(F, layer["ih"]["weight"][0]), strict=True))
     head = () if stated["readout"] == "zero" else zip(*network["head"].values(), strict=True)
-    return Case(
+    return {"relu": Case, "tanh": TanhCase}[layer["kind"]](
         drives["("],
         drives[")"],
         F(layer["hh"]["weight"][0][0]),
@@ -72,7 +90,7 @@ def assert_is_true(document):
     assert case.shortest(9 if bound is None else min(bound, 9)) is None
     assert case.shortest_by_extremes(HORIZON if bound is None else min(bound, HORIZON)) is None
     if bound is None:
-        assert case.arithmetic == "real"
+        assert (type(case), case.arithmetic) == (Case, "real")
         assert (case.U, case.a + case.b + 2 * (case.bias_ih + case.bias_hh)) == (1, 0)
     if failure:
         length = sum(len(pattern) * int(times) for pattern, times in failure["blocks"])
@@ -126,6 +144,17 @@ def test_changes_anywhere(case, random):
         put(changed, path, random.choice(others(reduce(getitem, path, document))))
         if judge(changed) != "malformed":
             document = changed
+
+
+@pytest.mark.parametrize("arithmetic", ["real", "float32"])
+@pytest.mark.parametrize(("a", "said"), [(F(0), "valid"), (F(17, 32), "valid"), (F(-1), "invalid"), (F(1), "invalid")])
+def test_a_failure_is_judged_anew_under_another_activation(arithmetic, a, said):
+    """tanh(17/32) is below the threshold, which a ReLU would pass."""
+    document = certificate(Case(F(0), F(0), F(0), F(1, 2), arithmetic=arithmetic))
+    (layer,) = document["network"]["layers"]
+    layer["kind"], layer["ih"]["weight"][0][0] = "tanh", str(a)
+    assert judge(document) == said
+    assert case_of(document).fails("(") == (said == "valid")
 
 
 @pytest.mark.parametrize(
