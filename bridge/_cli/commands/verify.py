@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bridge._certificates.exports import Exports
 from bridge._certificates.writing import check_size
 from bridge._cli import flags
+from bridge._cli.exports import Exports
 from bridge._cli.output import Status, note, show, show_json, watched
 from bridge._cli.reading import reads_models
 from bridge._cli.sources import Interrupted, bad_flags, for_each, named_sources
