@@ -29,11 +29,13 @@ CASES = {
     "ReLU 1x200": "verify relu-1x200.safetensors",
     "GRU 2x200, bfloat16": "verify gru-2x200.safetensors --arithmetic bfloat16",
     "LSTM 1x32, certificate": "verify lstm-1x32.safetensors --certificate lstm.cert.json",
+    "LSTM 1x32, page": "verify lstm-1x32.safetensors --html lstm.html",
     "LSTM 1x32, check": "check lstm.cert.json lstm-1x32.safetensors",
     "LSTM 1x32, list": "counterexamples lstm-1x32.safetensors --count 1000000",
     "LSTM 1x32, .pt": "verify lstm-1x32.pt --language dyck1",
     "LSTM 2x200": "verify lstm-2x200.safetensors",
     "LSTM 2x200, certificate": "verify lstm-2x200.safetensors --certificate wide.cert.json",
+    "LSTM 2x200, page": "verify lstm-2x200.safetensors --html wide.html",
     "LSTM 1x2048": "verify lstm-1x2048.safetensors",
     "8 counters, 32 letters": "verify letters.safetensors --language machine.toml",
 }
