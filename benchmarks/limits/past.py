@@ -154,6 +154,12 @@ def long_pattern():
     return changed_certificate(verdict="refuted", counterexample=failure)
 
 
+def long_config(item, count, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("metadata.json", '{"keras_version": "3.8.0"}')
+        archive.writestr("config.json", b"[" + (item + b",") * count + item + b"]")
+
+
 def dense_layers():
     layers = {f"fc{index}.weight": torch.ones(1, 1) for index in range(7)}
     return {key: torch.from_numpy(array) for key, array in SMALL.items()} | layers
@@ -182,6 +188,8 @@ QUICK = [
     Case("external-file.onnx", "1 GiB", partial(external_onnx, GIB + 1, [1])),
     Case("external-length.onnx", "than its shape has room for", partial(external_onnx, GIB, [1])),
     Case("header.keras", WEIGHTS, claiming_keras),
+    Case("lists.keras", ENTRIES, partial(long_config, b"[]", 10**6)),
+    Case("constants.keras", WEIGHTS, partial(long_config, b"0", 50_000_001)),
     Case("large.json", "16 MiB", sparse((16 << 20) + 1)),
     Case("deep.json", DEEP, text(lambda: '{"weight_hh": ' + "[" * 100 + "1" + "]" * 100 + "}")),
     Case("deeper.json", DEEP, text(lambda: "[" * 10**7)),

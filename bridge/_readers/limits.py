@@ -35,7 +35,7 @@ def check_json_bytes(size: int) -> None:
 
 def check_entries(count: int) -> None:
     if count > MAX_ENTRIES:
-        raise InputError(f"the checkpoint has over {MAX_ENTRIES:,} entries: save model.state_dict() alone")
+        raise InputError(f"the checkpoint has over {MAX_ENTRIES:,} entries: save the weights alone")
 
 
 def too_deep() -> InputError:

@@ -14,7 +14,7 @@ import h5py
 
 from bridge._readers.formats.keras_archives.layers import Layer, Weights
 from bridge._readers.formats.keras_archives.masks import source_of, without_own_mask
-from bridge._readers.limits import check_size
+from bridge._readers.limits import check_entries, check_size
 from bridge._readers.names import listed
 from bridge._readers.stages import Stage
 from bridge._readers.stored import Stored, stored_chain
@@ -30,10 +30,10 @@ def read_keras(path: Path) -> Stored:
     if h5py.is_hdf5(path) and not zipfile.is_zipfile(path):
         raise InputError(f"this is Keras's old HDF5 format under a new name: {_SAVE_AGAIN}")
     with zipfile.ZipFile(path) as archive:
-        version = json.loads(archive.read("metadata.json"))["keras_version"]
+        version = _document(archive, "metadata.json")["keras_version"]
         if not str(version).startswith("3."):
             raise InputError(f"the file is from Keras {abridged(version)}, and sinc reads those of 3: {_SAVE_AGAIN}")
-        entries = _chain(json.loads(archive.read("config.json")))
+        entries = _chain(_document(archive, "config.json"))
         weights = _tensors(archive)
     layers, stages, mask_value = _layers(entries, weights), list[Stage](), None
     for layer in layers:
@@ -48,6 +48,14 @@ def read_keras(path: Path) -> Stored:
         raise InputError("a Masking layer comes before the Embedding: use the Embedding's mask_zero=True instead")
     masks_zero = any(layer.masks_zero for layer in layers)
     return replace(stored_chain("Keras", stages), masks_zero=masks_zero, mask_value=mask_value)
+
+
+def _document(archive: zipfile.ZipFile, name: str) -> Any:
+    """A layer's constant initialiser is written out in full, so the limits are those of weights, and not of JSON."""
+    content = archive.read(name)
+    check_entries(content.count(b"[") + content.count(b"{") + content.count(b":"))
+    check_size([[content.count(b",")]])
+    return json.loads(content)
 
 
 def _layers(entries: list[Any], weights: Weights) -> list[Layer]:
