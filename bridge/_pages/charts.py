@@ -94,6 +94,6 @@ def _ticks(low: Number, high: Number, integers: bool) -> dict[Number, str]:
     """Two to five round values."""
     least = Fraction(high - low, 4)
     power = Fraction(10) ** floor(log10(least.numerator) - log10(least.denominator))
-    step = next(each * power for each in (1, 2, 5, 10, 20) if each * power * Fraction(6, 5) > least)
+    step = next(each * power for each in (1, 2, 5, 10, 20) if each * power * Fraction(5, 4) > least)
     step = max(step, Fraction(integers))
     return {k * step: brief(k * step, 5) for k in range(ceil(low / step), floor(high / step) + 1)}

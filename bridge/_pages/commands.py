@@ -14,14 +14,15 @@ from formal.languages.language import CounterLanguage
 
 
 def reproducing(findings: Findings, timeout: float | None) -> str:
-    """A shell command or, for a model that was only ever in memory, a Python call."""
+    """A shell command or, for what no command can name, a Python call."""
     source, options = findings.model.source, _options(findings.model)
     options |= {"arithmetic": findings.arithmetic.name} | ({} if timeout is None else {"timeout": _plain(timeout)})
     if isinstance(source, TypedCell):
         return _command(["verify", "--cell", source.text], options)
-    if isinstance(source, str):
+    if isinstance(source, str) and not isinstance(options.get("language"), Path):
         return _command(["verify", f"./{source}" if source.startswith("-") else source], options)
-    return f"verify(model, {', '.join(f'{name}={value!r}' for name, value in options.items())})"
+    arguments = (f"{name}={_literal(value)}" for name, value in options.items())
+    return f"verify({'model' if source is None else repr(source)}, {', '.join(arguments)})"
 
 
 def rerunning(study: str, settings: Mapping[str, Any], folder: Path) -> str:
@@ -34,8 +35,11 @@ def _options(model: Model) -> dict[str, Any]:
     """As `bridge.verify` takes them. What the model's own file says may be among them, but for a machine's text."""
     options, specification = model.options, model.specification()
     language = options.language or specification.language
+    named: str | Path | None
     if isinstance(language, CounterLanguage):
         named = language.name if language in BUILT_IN.values() else None
+    elif isinstance(language, os.PathLike) and not Path(language).suffix:  # As text, it would be a language's name.
+        named = Path(language)
     else:
         named = os.fspath(language)
     encoding = options.encoding
@@ -60,7 +64,19 @@ def _command(words: list[str], options: Mapping[str, Any]) -> str:
                 *words,
                 *(part for each in (value if isinstance(value, list) else [value]) for part in (flag, each)),
             ]
-    return shlex.join(["sinc", *map(str, words)])
+    return " ".join(_quoted(str(word)) for word in ["sinc", *words])
+
+
+def _quoted(word: str) -> str:
+    """A page cannot show an invisible character, so the shell gets its bytes."""
+    if word.isprintable():
+        return shlex.quote(word)
+    kept = set(range(32, 127)) - set(b"\\'!")
+    return "$'" + "".join(chr(byte) if byte in kept else f"\\{byte:03o}" for byte in os.fsencode(word)) + "'"
+
+
+def _literal(value: object) -> str:
+    return f"Path({str(value)!r})" if isinstance(value, Path) else repr(value)
 
 
 def _listed(value: Any, separators: str) -> str:

@@ -1,6 +1,6 @@
 """A counterexample's part of a page: its charts, and a table of its last steps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from bridge._pages.charts import Chart, Line, Number, chart
 from bridge._pages.numbers import brief, whole
 from bridge._pages.trace import LAST_STEPS, Step, Trace, trace
 from bridge._reports.findings import Findings
-from bridge._reports.mistake import signal_names
+from bridge._reports.mistake import Mistake, signal_names
 from formal.arithmetic import Arithmetic
 from formal.deadline import Deadline
 from formal.rationals import approximately
@@ -16,7 +16,7 @@ from formal.specification import Specification
 from formal.verdicts import Refuted, Said
 
 _ROWS, _MOST_COLUMNS, _LONGEST_NUMBERED = 8, 3, 10**9
-_LONGEST_BY_TOKEN = 30
+_LONGEST_BY_TOKEN, _MOST_OUTPUTS, _MOST_LISTED = 30, 6, 40
 
 
 class Row(NamedTuple):
@@ -39,6 +39,7 @@ class Failure(NamedTuple):
     rows: list[Row]
     is_sampled: bool
     followed_to: int | None
+    has_doubts: bool
 
 
 class _Panel(NamedTuple):
@@ -56,21 +57,41 @@ def failure(findings: Findings, verdict: Refuted, arithmetic: Arithmetic, deadli
     tokens = specification.alphabet.names()
     names: dict[Number, str] = {step.number: tokens[step.letter] for step in last}
     near = before + Fraction(1, 2), length + Fraction(1, 2)
+    said = findings.mistake.said if findings.mistake and verdict is findings.verdict else None
+    outputs = _shown_outputs(specification, findings.mistake)
     charts = [
         (
             _chart(panel, along.steps, (0, length), None, length) if before else None,
             _chart(panel, last, near, names, length) if last else None,
         )
-        for panel in _panels(findings, along)
+        for panel in _panels(findings, along, outputs)
+        if along.steps
     ]
-    said = findings.mistake.said if findings.mistake and verdict is findings.verdict else None
-    columns = _score_names(specification) + (along.units if along.size <= _MOST_COLUMNS else [])
+    units = along.units if along.size <= _MOST_COLUMNS else []
     reached = max((step.number for step in along.steps if step.reading), default=0)
-    rows = [_row(step, specification, verdict, said, len(columns)) for step in last[-_ROWS:]]
-    return Failure(charts, columns, rows, len(along.steps) < length, reached if reached < length else None)
+    rows = [_row(step, specification, verdict, said, outputs, len(units)) for step in last[-_ROWS:]]
+    return Failure(
+        charts,
+        [*outputs.values(), *units],
+        rows,
+        len(along.steps) < length,
+        reached if reached < length else None,
+        specification.readout == "next" and None in (said or ()),
+    )
 
 
-def _panels(findings: Findings, along: Trace) -> Iterator[_Panel]:
+def _shown_outputs(specification: Specification, mistake: Mistake | None) -> dict[int, str]:
+    """Their names by index. Of many, those that are wrong come first, and among equals the language's own tokens."""
+    names = _score_names(specification)
+    if len(names) <= _MOST_OUTPUTS or mistake is None:
+        return dict(enumerate(names))
+    own = {*specification.alphabet.names().values(), specification.alphabet.end}
+    signals = zip(mistake.said, mistake.expected, specification.predicted, strict=True)
+    ranks = [(given is not (not right), token not in own) for given, right, token in signals]
+    return {index: names[index] for index in sorted(sorted(range(len(names)), key=ranks.__getitem__)[:_MOST_OUTPUTS])}
+
+
+def _panels(findings: Findings, along: Trace, outputs: Mapping[int, str]) -> Iterator[_Panel]:
     specification, cell = findings.specification, findings.cell
     if counters := specification.language.machine.counters:
         labels = [f"counter {index + 1}" for index in range(counters)]
@@ -79,8 +100,13 @@ def _panels(findings: Findings, along: Trace) -> Iterator[_Panel]:
     yield _Panel(f"State{some}", along.units, lambda step: step.reading.state if step.reading else None)
     if cell and cell.a > 0:
         yield _Panel("Drift: h / a \N{MINUS SIGN} count", ["drift"], lambda step: _drift(step, cell.a), 0)
-    scores = _score_names(specification)
-    yield _Panel(_output_title(specification), scores, lambda step: step.reading.scores if step.reading else None, 0)
+    some = f" ({len(outputs)} of {specification.outputs:,} outputs)" * (len(outputs) < specification.outputs)
+    yield _Panel(
+        _output_title(specification) + some,
+        [*outputs.values()],
+        lambda step: [step.reading.scores[index] for index in outputs] if step.reading else None,
+        0,
+    )
 
 
 def _drift(step: Step, a: Fraction) -> list[Fraction] | None:
@@ -115,34 +141,54 @@ def _chart(
     return chart(panel.title, lines, span, names, panel.level, end)
 
 
-def _row(step: Step, specification: Specification, verdict: Refuted, said: Said | None, columns: int) -> Row:
+def _row(
+    step: Step, specification: Specification, verdict: Refuted, said: Said | None, outputs: Collection[int], units: int
+) -> Row:
     expected, left = specification.expected(step.configuration), verdict.word.length - step.number
-    scores, state = (step.reading.scores, step.reading.state) if step.reading else ((), ())
-    drawn = tuple(None if score is None else score >= 0 for score in scores)
+    scores = step.reading.scores if step.reading else ()
+    drawn = tuple(_is_on(specification, score) for score in scores)
     if not left:
         standing, said = "wrong", said or drawn
     elif expected is not None and step.number <= verdict.correct_up_to:
         standing, said = "right", expected
     else:
         standing, said = "drawn", drawn
-    values = [*scores, *state][:columns]
+    wanted, answer = "any" if expected is None else _answer(specification, expected), _answer(specification, said)
+    if step.reading:
+        values = [_score(specification, scores[index], said[index]) for index in outputs]
+        values += map(brief, step.reading.state[:units])
+    else:
+        values = [""] * (len(outputs) + units)
     return Row(
         f"{step.number:,}" if step.number < _LONGEST_NUMBERED else f"last \N{MINUS SIGN} {left}" if left else "last",
         specification.alphabet.names()[step.letter],
         ", ".join(map(whole, step.configuration.counters)) if step.configuration else "dead",
-        "any" if expected is None else _answer(specification, expected),
-        # At a tie the curves can contradict the verdict, which then stands alone.
-        "otherwise" if not left and said == expected else _answer(specification, said),
+        wanted,
+        # An answer can be proved wrong without being known.
+        "otherwise" if not left and answer in (wanted, "unsettled") else answer,
         standing,
-        [*map(brief, values), *[""] * (columns - len(values))],
+        values,
     )
+
+
+def _is_on(specification: Specification, score: Fraction | None) -> bool | None:
+    return None if score is None else score >= 0 if specification.cutoff is None else score > 0
+
+
+def _score(specification: Specification, score: Fraction | None, said: bool | None) -> str:
+    """A rounded number is not shown beside a proved answer that it contradicts."""
+    is_tie = specification.readout == "classes" and score == 0
+    contradicts = {said, _is_on(specification, score)} == {True, False} and not is_tie
+    return "lost to rounding" if contradicts else brief(score)
 
 
 def _answer(specification: Specification, said: Said) -> str:
     readout = specification.readout
     if readout == "next" and said:
         pairs = zip(specification.predicted, said, strict=True)
-        return " ".join(token + "?" * (on is None) for token, on in pairs if on is not False) or "nothing"
+        tokens = [token + "?" * (on is None) for token, on in pairs if on is not False]
+        more = [f"and {len(tokens) - _MOST_LISTED:,} more"] * (len(tokens) > _MOST_LISTED)
+        return " ".join(tokens[:_MOST_LISTED] + more) or "nothing"
     if readout == "classes" and True in said:
         return specification.classes[said.index(True)]
     if readout == "open" and said[:1] == (False,):

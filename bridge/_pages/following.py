@@ -28,6 +28,7 @@ from formal.specification import Specification
 from formal.words import Word
 
 _LONGEST_WALK = 10_000
+_EXACT_SECONDS = 0.5
 _PATIENCE = 200
 _LARGEST_EXPONENT = 20_000
 
@@ -54,11 +55,12 @@ def unit_names(network: Network) -> list[str]:
 
 
 def value_of(number: Any) -> Value:
-    """From a float, a rational or a ball."""
+    """From a float, a rational or a ball. A long rational is rounded, since Python's fractions are slow."""
     if number is None or isinstance(number, Fraction):
         return number
     if isinstance(number, fmpq):
-        return Fraction(int(number.p), int(number.q))
+        is_short = number.height_bits() < 4 * ctx.prec
+        return Fraction(int(number.p), int(number.q)) if is_short else value_of(arb(number))
     if not isinstance(number, arb):
         return Fraction(float(number)) if isfinite(number) else None
     if not number.is_finite():
@@ -87,20 +89,24 @@ def _follower(
         cell = Problem.of(network, specification, arithmetic).cell
         states = _real(cell, pieces, deadline) if isinstance(cell, Cell) else _rounded(cell, pieces, deadline)
         return (Reading([h], _cell_scores(network, specification, arithmetic, h)) for h in states)
-    is_long = sum(piece.length for piece in pieces) > _LONGEST_WALK
-    if is_long and arithmetic is REAL and (circuit := circuit_of(network, specification)):
-        return _skipping(circuit, state_size(network), specification, pieces, deadline)
+    is_long, is_typed = sum(piece.length for piece in pieces) > _LONGEST_WALK, network.stored_as is None
+    if (is_long or is_typed) and arithmetic is REAL and (circuit := circuit_of(network, specification)):
+        if is_long:
+            return _skipping(circuit, state_size(network), specification, pieces, deadline)
+        with suppress(OutOfTime, Undecided):  # Float64 holds neither 0.1 nor 1 + 1e-20, so it comes second.
+            soon = deadline.share(1 / 2).within(_EXACT_SECONDS)
+            return iter([*_skipping(circuit, state_size(network), specification, pieces, soon)])
     return _walking(Cells(network, specification, Plain(arithmetic)), specification, pieces, deadline)
 
 
 def _real(cell: Cell, pieces: Sequence[Word], deadline: Deadline) -> Iterator[Value]:
-    """With enough bits to show a drift of less than 1 beside the greatest count."""
+    """With enough bits to show a drift of less than 1 beside the greatest count, and the weights' last digits."""
     length = sum(piece.length for piece in pieces)
-    bits = 128 + 2 * length.bit_length() + 2 * rational(cell.U).height_bits()
+    weights = cell.a, cell.b, cell.U, cell.h0
+    bits = 128 + 2 * length.bit_length() + 2 * max(rational(each).height_bits() for each in weights)
     for piece in pieces:
         with ctx.workprec(bits):
-            state = enclosed_state(cell, piece, deadline)
-            h = value_of(state if isinstance(state, fmpq) and state.height_bits() < 4 * bits else arb(state))
+            h = value_of(enclosed_state(cell, piece, deadline))
         yield h
         if h is None:
             return
@@ -147,11 +153,13 @@ def _skipping(
     for piece in pieces:
         for pattern, times in piece.blocks:
             *_, (_, point) = runner.run(point, pattern, times, _PATIENCE)
-        state, outputs = (
-            [value_of(point.at({unit + 1: ONE})) for unit in range(size)],
-            [*map(point.at, circuit.outputs)],
-        )
-        if compares_outputs(specification):  # Before rounding, since large logits can be close.
+        state = [value_of(point.at({unit + 1: ONE})) for unit in range(size)]
+        outputs = [*map(point.at, circuit.outputs)]
+        if specification.readout == "zero":  # The circuit's output has the units' sum, and the page their maximum.
+            threshold = rational(specification.threshold)
+            gaps = [value_of(point.at({0: threshold, unit: -ONE})) for unit in circuit.outputs[0] if unit]
+            yield Reading(state, [None if None in gaps else min(gap for gap in gaps if gap is not None)])
+        elif compares_outputs(specification):  # Before rounding, since large logits can be close.
             differences = [[float(arb(other - one))] for one in outputs for other in outputs]
             yield Reading(state, _scores(specification, np.array(differences)))
         else:

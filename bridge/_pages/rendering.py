@@ -29,7 +29,7 @@ def _environment() -> Environment:
         finalize=_shown,
     )
     script = _asset("sort.js")
-    environment.filters["whole"] = whole
+    environment.filters.update(whole=whole, exact="{:,}".format)
     environment.globals.update(
         release=version("sinc-rnn"),
         style=_asset("style.css"),

@@ -16,10 +16,14 @@ from bridge._spectrum.as_text import filter_sentence, gaps
 from bridge._spectrum.measuring import Measurement, measure
 from bridge._spectrum.placing import Place
 from formal.errors import InputError
+from formal.networks.kernel.cells import compares_outputs
 from neural.spectra import MEASURES
 
 _MOST_WEIGHTS = 1_500_000
 """A spectrum takes 8,000 steps of the network, which must not hold up a verdict."""
+
+_PER_LAYER, _PER_OUTPUT = 5_000, 400
+"""As many weights take as long. A softmax has an output for each pair of logits."""
 
 _BINS = 25
 _SPAN = Fraction(0), Fraction(pi)
@@ -34,10 +38,12 @@ class SpectrumPart(NamedTuple):
 
 
 def spectrum(model: Model) -> SpectrumPart:
-    if sum(each.from_input.weight.size + each.from_state.weight.size for each in model.network.layers) > _MOST_WEIGHTS:
+    network, specification = model.network, model.specification()
+    outputs = specification.outputs ** (2 if compares_outputs(specification) else 1)
+    if network.weights + _PER_LAYER * len(network.layers) + _PER_OUTPUT * outputs > _MOST_WEIGHTS:
         return SpectrumPart("The network is too large to measure for a page: run sinc spectrum.", [], [], [])
     try:
-        found = measure(model, strings.drawn(model.specification(), COUNT, LENGTH, 0), 0, given=False)
+        found = measure(model, strings.drawn(specification, COUNT, LENGTH, 0), 0, given=False)
     except InputError as error:
         return SpectrumPart(f"There is no spectrum here. sinc spectrum says: {error}.", [], [], [])
     lead = (

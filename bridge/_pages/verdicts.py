@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from bridge._pages.commands import reproducing
-from bridge._pages.failure import failure
+from bridge._pages.failure import Failure, failure
 from bridge._pages.numbers import brief, whole
 from bridge._pages.rendering import rendered
 from bridge._pages.tables import Entry, table
@@ -45,13 +45,14 @@ class Page:
         return any(verdict != "error" for _, verdict, _ in self._parts)
 
     def add(self, findings: Findings, timeout: float | None, deadline: Deadline) -> None:
-        drawn = len(self._parts) < MOST_DRAWN
-        values = _values(findings, deadline if drawn else None) | {"command": reproducing(findings, timeout)}
-        if drawn:
+        """The verdict goes in before its charts, so that it stays if Ctrl-C stops them."""
+        name, values = findings.model.name, _values(findings) | {"command": reproducing(findings, timeout)}
+        self._append(name, values["verdict"], rendered("model.html", **values), _figures(findings))
+        if len(self._parts) <= MOST_DRAWN:
             from bridge._pages.spectrum import spectrum
 
-            values["spectrum"] = spectrum(findings.model)
-        self._append(findings.model.name, values["verdict"], rendered("model.html", **values), _figures(findings))
+            values |= {"failure": _failure(findings, deadline), "spectrum": spectrum(findings.model)}
+            self._parts[-1] = name, values["verdict"], rendered("model.html", **values)
 
     def add_refusal(self, name: str, message: str) -> None:
         blanks = [Entry("", None)] * (len(_COLUMNS) - 2)
@@ -68,12 +69,17 @@ class Page:
 
 
 def for_a_notebook(findings: Findings, deadline: Deadline) -> str:
-    return str(rendered("notebook.html", **_values(findings, deadline)))
+    return str(rendered("notebook.html", **_values(findings) | {"failure": _failure(findings, deadline)}))
 
 
-def _values(findings: Findings, deadline: Deadline | None) -> dict[str, Any]:
-    verdict, precision, cell = findings.verdict, findings.precision, findings.cell
-    shown, arithmetic = (precision.verdict, precision.format) if precision else (verdict, findings.arithmetic)
+def _failure(findings: Findings, deadline: Deadline) -> Failure | None:
+    precision = findings.precision
+    shown, arithmetic = (precision.verdict, precision.format) if precision else (findings.verdict, findings.arithmetic)
+    return failure(findings, shown, arithmetic, deadline) if isinstance(shown, Refuted) else None
+
+
+def _values(findings: Findings) -> dict[str, Any]:
+    verdict, cell = findings.verdict, findings.cell
     return {
         "findings": findings,
         "verdict": name_of(verdict),
@@ -82,7 +88,7 @@ def _values(findings: Findings, deadline: Deadline | None) -> dict[str, Any]:
         "duty": _duty(findings.specification),
         "conditions": condition_rows(cell) if cell else [],
         "start": approximately(cell.h0) if cell and cell.h0 else None,
-        "failure": failure(findings, shown, arithmetic, deadline) if deadline and isinstance(shown, Refuted) else None,
+        "failure": None,
         "spectrum": None,
         "command": None,
     }

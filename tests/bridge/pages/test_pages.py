@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from html import unescape
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from IPython.core.formatters import DisplayFormatter
 from bridge import verify
 from bridge._pages import verdicts
 from bridge._pages.commands import rerunning
+from formal.deadline import Deadline
 from formal.verdicts import Refuted, Unknown
 from formal.words import Word
 from tests.cli import lines, sinc
@@ -67,6 +69,76 @@ def test_a_word_of_length_10_to_the_15_makes_a_small_page():
     assert "wrong on one of length 1,000,000,000,000,000." in words(html)
     assert "last ) 0 accept reject" in words(html)
     assert len(html) < 60_000
+
+
+def test_the_proved_range_is_never_rounded():
+    (report,), html = page_of("--cell", f"a=1,b=-1,U=0.{'9' * 60},threshold=0.5")
+    bound = report["correct_up_to"]
+    assert f"Lengths 1 to {bound:,} every string is proved right Length {bound + 1:,} the" in words(html)
+
+
+def test_a_cell_is_drawn_with_its_last_digits():
+    _, html = page_of("--cell", f"a=1,b=-1,U=1,h0=0.5{'0' * 200}1,threshold=0.5")
+    assert "2 ) 0 accept reject -1e-202 0.5" in words(html)
+
+
+@pytest.mark.parametrize(("seconds", "values"), [(60, "-1e-20 1e-20 0"), (-1, "lost to rounding 0 0")])
+def test_no_number_contradicts_a_proved_answer(seconds, values, monkeypatch):
+    weights = {"weight_ih_l0": [[1, f"-0.{'9' * 20}"], [0, 0]], "weight_hh_l0": [[1, 0], [0, 0]]}
+    Path("near.json").write_text(json.dumps({"activation": "relu", "language": "anbn", "weights": weights}))
+    found = Refuted(Word.from_text("ab"), 1, said=(False,))
+    monkeypatch.setattr("bridge._verify.decide", lambda *_, **__: found)
+    monkeypatch.setattr("bridge._pages.following._EXACT_SECONDS", seconds)
+    assert f"2 b 0 accept reject {values} Red" in words(verify("near.json").to_html())
+
+
+@pytest.mark.parametrize(
+    ("readout", "said", "row", "is_explained"),
+    [
+        ("classes:invalid,valid", (False, None), "1 ( 1 invalid otherwise", False),
+        ("next", (False, None), "1 ( 1 ( ) )?", True),
+    ],
+)
+def test_a_wrong_answer_need_not_be_known(readout, said, row, is_explained, monkeypatch):
+    monkeypatch.setattr("bridge._verify.decide", lambda *_, **__: Refuted(Word.from_text("("), 0, said=said))
+    text = words(verify(Net("gru", 2), readout=readout)._repr_html_())
+    assert (row in text, "A ? follows" in text) == (True, is_explained)
+
+
+def test_of_many_outputs_the_wrong_ones_are_shown():
+    tokens = "()" + "".join(map(chr, range(0x4E00, 0x4E00 + 198)))
+    model = torch.nn.ModuleDict({"rnn": torch.nn.GRU(200, 4), "head": torch.nn.Linear(4, 200)})
+    with torch.no_grad():
+        model.head.weight[:], model.head.bias[:], model.head.bias[2:100] = 0, 1, -1
+    text = words(verify(model, tokens=tokens, readout="next")._repr_html_())
+    assert "(6 of 200 outputs)" in text
+    assert f"Network {' '.join(f'output {token}' for token in tokens[100:106])} 1 " in text
+    assert f"{tokens[137]} and 62 more 1 1 1 1 1 1 Red" in text
+
+
+@pytest.mark.parametrize(("tokens", "hidden"), [(70, 4), (2, 1300)])
+def test_a_spectrum_that_would_be_slow_is_left_out(tokens, hidden, monkeypatch):
+    monkeypatch.setattr("bridge._verify.decide", lambda *_, **__: Unknown(0, "the time ran out"))
+    nn, names = torch.nn, "()" + "".join(map(chr, range(0x4E00, 0x4E00 + tokens - 2)))
+    head = nn.Sequential(nn.Linear(3, hidden), nn.ReLU(), nn.Linear(hidden, 1200), nn.ReLU(), nn.Linear(1200, tokens))
+    model = nn.ModuleDict({"rnn": nn.GRU(tokens, 3), "head": head})
+    report = verify(model, tokens=names, readout="next", softmax=True, cutoff=0.01)
+    assert "too large to measure for a page" in report.to_html()
+
+
+def test_without_time_a_failure_has_no_charts():
+    text = words(verdicts.for_a_notebook(verify(counter(b=-1.25))._findings, Deadline.after(-1)))
+    assert "wrong on one of length 7." in text
+    assert "drawn only up to step 0" in text
+
+
+def test_ctrl_c_during_the_charts_keeps_the_verdict_on_the_page(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(verdicts, "failure", interrupted)
+    (report,), html = page_of("--cell", "a=1,b=-1.25,U=1,threshold=0.5")
+    assert (report["verdict"], "wrong on one of length 5." in words(html)) == ("refuted", True)
 
 
 def test_a_proof_shows_where_its_format_gives_out():
@@ -152,6 +224,20 @@ def test_a_live_module_gets_a_call_that_gives_the_same_verdict_again():
     call = command_in(report.to_html())
     assert call.endswith("timeout=7)")
     assert eval(call, {"verify": verify, "model": model}).to_dict() == report.to_dict()
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_a_shell_reads_invisible_characters_back():
+    name = "it's 1\N{NARROW NO-BREAK SPACE}pm\t\\n\n1\udcff.json"
+    shutil.copy("counter.json", name)
+    script = 'sinc() { printf %s "$2"; }; ' + command_in(page_of(name)[1])
+    assert subprocess.check_output(["bash", "-c", script]) == os.fsencode(name)
+
+
+def test_a_machine_that_no_flag_can_name_gets_a_call():
+    shutil.copy("addition.toml", "machine")
+    report = verify("addition.json", language=Path("machine"), readout="next", end="$")
+    assert eval(command_in(report.to_html()), {"verify": verify, "Path": Path}).to_dict() == report.to_dict()
 
 
 def test_names_and_tokens_stay_text():

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bridge._model import Options, load
@@ -100,14 +100,21 @@ def test_skipping_blocks_draws_what_walking_does(name, monkeypatch):
     network, specification = recognisers.spoilt(design.network, drawn), design.specification
     word = recognisers.random_word(specification, drawn)
     pieces = [Word.of(block) for block in word.blocks]
+    monkeypatch.setattr(following, "_EXACT_SECONDS", -1)
     walked = following.readings(network, specification, REAL, pieces, NEVER)
     monkeypatch.setattr(following, "_LONGEST_WALK", 0)
     skipped = following.readings(network, specification, REAL, pieces, NEVER)
     assert len(walked) == len(skipped) == len(pieces)
     for one, other in zip(walked, skipped, strict=True):
         assert list(one.state) == pytest.approx([*map(float, other.state)])
-        if specification.readout != "zero":
-            assert [*map(float, one.scores)] == pytest.approx([*map(float, other.scores)])
+        assert [*map(float, one.scores)] == pytest.approx([*map(float, other.scores)])
+
+
+def test_the_readout_zero_is_the_greatest_unit_at_any_length():
+    weights = {"weight_ih_l0": torch.tensor([[1.0, -1], [2, -2]]), "weight_hh_l0": torch.eye(2)}
+    model = load(weights, Options(activation="relu"))
+    found = trace(model.network, model.specification(), REAL, Word.of(("(", 10**6)), NEVER)
+    assert found.steps[-1].reading == ([10**6, 2 * 10**6], [-2 * 10**6])
 
 
 def test_without_time_nothing_is_made_up():
@@ -120,6 +127,7 @@ numbers = st.one_of(
 
 
 @given(st.lists(st.one_of(st.none(), numbers), min_size=1, max_size=6), st.sampled_from([0, 10**15, -(10**400)]))
+@example([1, 9], 0)
 def test_every_point_and_tick_lies_in_the_chart(values, base):
     points = [(x, None if y is None else y + base) for x, y in enumerate(values, 1)]
     drawn = chart("", [Line("", points)], (0, len(values)))
