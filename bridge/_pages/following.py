@@ -28,6 +28,9 @@ from formal.specification import Specification
 from formal.words import Word
 
 _LONGEST_WALK = 10_000
+_BLOCK_COST = 100
+"""So many tokens are walked in floats while a block's token is followed exactly."""
+
 _EXACT_SECONDS = 0.5
 _PATIENCE = 200
 _LARGEST_EXPONENT = 20_000
@@ -89,8 +92,13 @@ def _follower(
         cell = Problem.of(network, specification, arithmetic).cell
         states = _real(cell, pieces, deadline) if isinstance(cell, Cell) else _rounded(cell, pieces, deadline)
         return (Reading([h], _cell_scores(network, specification, arithmetic, h)) for h in states)
-    is_long, is_typed = sum(piece.length for piece in pieces) > _LONGEST_WALK, network.stored_as is None
-    if (is_long or is_typed) and arithmetic is REAL and (circuit := circuit_of(network, specification)):
+    written = sum(len(pattern) for piece in pieces for pattern, _ in piece.blocks)
+    is_long = sum(piece.length for piece in pieces) > max(_LONGEST_WALK, _BLOCK_COST * written)
+    if (
+        (is_long or network.stored_as is None)
+        and arithmetic is REAL
+        and (circuit := circuit_of(network, specification))
+    ):
         if is_long:
             return _skipping(circuit, state_size(network), specification, pieces, deadline)
         with suppress(OutOfTime, Undecided):  # Float64 holds neither 0.1 nor 1 + 1e-20, so it comes second.
@@ -152,7 +160,9 @@ def _skipping(
     runner, point = Runner(circuit, [], deadline), Point([circuit.start])
     for piece in pieces:
         for pattern, times in piece.blocks:
-            *_, (_, point) = runner.run(point, pattern, times, _PATIENCE)
+            for _, reached in runner.run(point, pattern, times, _PATIENCE):
+                deadline.check()
+                point = reached
         state = [value_of(point.at({unit + 1: ONE})) for unit in range(size)]
         outputs = [*map(point.at, circuit.outputs)]
         if specification.readout == "zero":  # The circuit's output has the units' sum, and the page their maximum.

@@ -103,6 +103,7 @@ def test_skipping_blocks_draws_what_walking_does(name, monkeypatch):
     monkeypatch.setattr(following, "_EXACT_SECONDS", -1)
     walked = following.readings(network, specification, REAL, pieces, NEVER)
     monkeypatch.setattr(following, "_LONGEST_WALK", 0)
+    monkeypatch.setattr(following, "_BLOCK_COST", 0)
     skipped = following.readings(network, specification, REAL, pieces, NEVER)
     assert len(walked) == len(skipped) == len(pieces)
     for one, other in zip(walked, skipped, strict=True):
@@ -115,6 +116,14 @@ def test_the_readout_zero_is_the_greatest_unit_at_any_length():
     model = load(weights, Options(activation="relu"))
     found = trace(model.network, model.specification(), REAL, Word.of(("(", 10**6)), NEVER)
     assert found.steps[-1].reading == ([10**6, 2 * 10**6], [-2 * 10**6])
+
+
+def test_a_string_of_thousands_of_short_blocks_is_walked(monkeypatch):
+    monkeypatch.delattr(following, "_skipping")
+    weights = {"weight_ih_l0": torch.tensor([[1.0, -1], [2, -2]]), "weight_hh_l0": torch.eye(2)}
+    model, word = load(weights, Options(activation="relu")), Word.of(*[("(", 3), (")", 1)] * 3000)
+    found = trace(model.network, model.specification(), REAL, word, NEVER)
+    assert found.steps[-1].reading.state == [6000, 12000]
 
 
 def test_without_time_nothing_is_made_up():
