@@ -87,7 +87,7 @@ def _shown_outputs(specification: Specification, mistake: Mistake | None) -> dic
         return dict(enumerate(names))
     own = {*specification.alphabet.names().values(), specification.alphabet.end}
     signals = zip(mistake.said, mistake.expected, specification.predicted, strict=True)
-    ranks = [(given is not (not right), token not in own) for given, right, token in signals]
+    ranks = [(given in (None, right), token not in own) for given, right, token in signals]
     return {index: names[index] for index in sorted(sorted(range(len(names)), key=ranks.__getitem__)[:_MOST_OUTPUTS])}
 
 
@@ -172,7 +172,9 @@ def _row(
 
 
 def _is_on(specification: Specification, score: Fraction | None) -> bool | None:
-    return None if score is None else score >= 0 if specification.cutoff is None else score > 0
+    if score is None:
+        return None
+    return score >= 0 if specification.cutoff is None else score > 0
 
 
 def _score(specification: Specification, score: Fraction | None, said: bool | None) -> str:
